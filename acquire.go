@@ -1,0 +1,171 @@
+package headroom
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/headroom/headroom/adaptive"
+	"github.com/headroom/headroom/admit"
+)
+
+// Acquire admits a request, perhaps after a short wait, or returns a *Refusal
+// or the context's error. The caller must finish the permit with Done.
+func (g *Guard) Acquire(ctx context.Context, request Request) (Permit, error) {
+	return g.enter(ctx, &request, adaptive.Refusable)
+}
+
+// Wait is Acquire for a queue consumer or a batch job, which must drop nothing.
+// Callers take turns, first in, first out, under a cap that starts small, grows
+// while that adds throughput, and is kept when idle. A check that would refuse
+// is waited out. Wait fails only with the context's error, or with a *Refusal
+// that waiting cannot end: a deny list, or Close.
+func (g *Guard) Wait(ctx context.Context, request Request) (Permit, error) {
+	return g.enter(ctx, &request, adaptive.Worker)
+}
+
+// Pace is Wait for work that arrives on its own, such as the messages of a
+// stream: it never refuses, and holds work back only once its route is queueing.
+func (g *Guard) Pace(ctx context.Context, request Request) (Permit, error) {
+	return g.enter(ctx, &request, adaptive.Paced)
+}
+
+// Do runs work under a permit from Acquire. A panic frees the slot and goes on.
+func (g *Guard) Do(ctx context.Context, request Request, work func(context.Context) error) error {
+	permit, err := g.Acquire(ctx, request)
+	if err != nil {
+		return err
+	}
+	return permit.run(ctx, work)
+}
+
+// Limit returns how many requests of a route may be in flight now, or 0 if it
+// has no cap. A consumer can size its next fetch by it.
+func (g *Guard) Limit(route string) int { return g.gate.Limit(route) }
+
+// RefuseEarly returns a refusal, and counts it, if the request's cap is full
+// and overloaded; otherwise nil, and the request still needs Acquire. It never
+// waits and takes no slot, so it can run before a request is decoded.
+func (g *Guard) RefuseEarly(request Request) *Refusal {
+	if g.plan.Load().mode != Enforce {
+		return nil
+	}
+	return g.gate.RefuseEarly(&request)
+}
+
+func (g *Guard) enter(ctx context.Context, request *Request, manner adaptive.Manner) (Permit, error) {
+	plan := g.plan.Load()
+	if plan.mode == Off {
+		return Permit{}, nil
+	}
+	s, _ := g.slots.Get().(*slot)
+	var err error
+	if len(plan.checks) == 0 && !g.system.Armed() {
+		err = g.gate.Enter(ctx, &s.place, request, manner)
+	} else {
+		s.checked, s.admission.Request = true, *request
+		err = g.enterChecked(ctx, plan, s, manner)
+		*request = s.admission.Request
+	}
+	if len(plan.observers) > 0 {
+		observe(ctx, plan, s, request, err)
+	}
+	if err != nil {
+		s.recycle()
+		return Permit{}, err
+	}
+	return Permit{s, s.generation.Load()}, nil
+}
+
+// enterChecked takes a request through the checks and then the gate. Unless it
+// is admitted, the checks are refunded, also when one of them panics.
+func (g *Guard) enterChecked(ctx context.Context, plan *plan, s *slot, manner adaptive.Manner) error {
+	admission, admitted := &s.admission, false
+	defer func() {
+		if !admitted {
+			admission.Refund()
+		}
+	}()
+	if err := g.passChecks(ctx, plan, s, manner); err != nil {
+		g.gate.CountRejected(&admission.Request, err)
+		return err
+	}
+	if admission.Exempt {
+		admitted = true
+		return nil
+	}
+	if admission.Shadowed != nil {
+		g.gate.CountShadowed(&s.place, &admission.Request, admission.Shadowed)
+	}
+	err := g.gate.Enter(ctx, &s.place, &admission.Request, manner)
+	admitted = err == nil
+	return err
+}
+
+func (g *Guard) passChecks(ctx context.Context, plan *plan, s *slot, manner adaptive.Manner) error {
+	admission := &s.admission
+	for {
+		refusal := g.firstRefusal(ctx, plan, admission)
+		switch {
+		case plan.mode == Shadow:
+			if refusal != nil {
+				admission.Refund()
+				admission.Shadowed = refusal
+			}
+			return nil
+		case refusal == nil:
+			return g.delay(ctx, s, admission.Delay)
+		case manner == adaptive.Refusable || refusal.RetryAfter <= 0:
+			return refusal
+		}
+		admission.Refund()
+		admission.Delay = 0
+		if err := g.delay(ctx, s, refusal.RetryAfter); err != nil {
+			return err
+		}
+		plan = g.plan.Load()
+	}
+}
+
+func (g *Guard) firstRefusal(ctx context.Context, plan *plan, admission *Admission) *Refusal {
+	for _, check := range plan.checks {
+		if refusal := check.Check(ctx, admission); refusal != nil || admission.Exempt {
+			return refusal
+		}
+	}
+	if g.system.Armed() {
+		return g.system.Check(ctx, admission)
+	}
+	return nil
+}
+
+func (g *Guard) delay(ctx context.Context, s *slot, duration time.Duration) error {
+	if duration <= 0 {
+		return nil
+	}
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		s.delayed += duration
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-g.gate.Closed():
+		return &Refusal{Reason: admit.ReasonClosed}
+	}
+}
+
+func observe(ctx context.Context, plan *plan, s *slot, request *Request, err error) {
+	decision := admit.Decision{Route: request.Route, Priority: request.Priority, Waited: s.delayed + s.place.Waited()}
+	if err != nil {
+		decision.Refusal, _ = errors.AsType[*Refusal](err)
+		decision.Cancelled = decision.Refusal == nil
+	} else {
+		decision.Refusal = s.place.Shadowed()
+		decision.Shadow = decision.Refusal != nil
+	}
+	for _, observer := range plan.observers {
+		(*observer)(ctx, decision)
+	}
+}

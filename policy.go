@@ -1,0 +1,94 @@
+package headroom
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/headroom/headroom/adaptive"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/systemguard"
+)
+
+// Policy is the part of a guard's set-up that can change while it runs. Package
+// rules compiles one from a file. What it leaves zero stays as New's options set it.
+type Policy struct {
+	// Checks run before those of WithChecks.
+	Checks   []Check
+	Gate     adaptive.Settings
+	Ceilings systemguard.Ceilings
+}
+
+// plan is the immutable state that the request path reads.
+type plan struct {
+	mode      Mode
+	closed    bool
+	checks    []Check
+	observers []*func(context.Context, admit.Decision)
+}
+
+// SetPolicy replaces the policy, or changes nothing and returns what is wrong
+// with it. A permit finishes against the checks that admitted it.
+func (g *Guard) SetPolicy(policy Policy) error {
+	gate := g.config.gate
+	if policy.Gate.Algorithm != nil {
+		gate.Algorithm = policy.Gate.Algorithm
+	}
+	gate.MinLimit = cmp.Or(policy.Gate.MinLimit, gate.MinLimit)
+	gate.MaxLimit = cmp.Or(policy.Gate.MaxLimit, gate.MaxLimit)
+	gate.LatencyTarget = cmp.Or(policy.Gate.LatencyTarget, gate.LatencyTarget)
+	err := gate.Validate()
+	if err == nil {
+		g.replan(func(p *plan) {
+			if err = g.system.SetCeilings(policy.Ceilings.Or(g.config.ceilings)); err == nil {
+				err = g.gate.Configure(gate)
+				p.checks = slices.Concat(policy.Checks, g.config.checks)
+			}
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("headroom: %w", err)
+	}
+	return nil
+}
+
+// SetMode changes the mode while running. Leaving Enforce admits everyone who waits.
+func (g *Guard) SetMode(mode Mode) {
+	mode = min(mode, Off)
+	g.replan(func(p *plan) {
+		if p.closed || p.mode == mode {
+			return
+		}
+		g.Publish(Event{
+			Kind: admit.EventMode, Subject: g.config.name, Old: p.mode.String(), New: mode.String(),
+			Reason: "set", Message: fmt.Sprintf("mode %v -> %v", p.mode, mode),
+		})
+		p.mode = mode
+		g.gate.SetShadow(mode != Enforce)
+	})
+}
+
+// Observe calls observer with each decision, on the request's goroutine, until
+// remove is called. It must be quick.
+func (g *Guard) Observe(observer func(context.Context, admit.Decision)) (remove func()) {
+	g.replan(func(p *plan) { p.observers = with(p.observers, &observer) })
+	return func() {
+		g.replan(func(p *plan) { p.observers = without(p.observers, &observer) })
+	}
+}
+
+func (g *Guard) replan(change func(*plan)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	next := *g.plan.Load()
+	change(&next)
+	g.plan.Store(&next)
+}
+
+// with and without copy, because readers use the old list with no lock.
+func with[T any](list []*T, item *T) []*T { return append(slices.Clip(list), item) }
+
+func without[T any](list []*T, item *T) []*T {
+	return slices.DeleteFunc(slices.Clone(list), func(other *T) bool { return other == item })
+}
