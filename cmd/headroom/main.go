@@ -1,0 +1,62 @@
+// Command headroom demonstrates Headroom, protects a service in any language as
+// a proxy, checks and converts rules, and measures a service's capacity.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// commands lists the commands. Each has a file of its own and a method
+// Run(context.Context, streams) error. The context ends on an interrupt.
+type commands struct {
+}
+
+// streams is where a command writes: results to out, progress and logs to err.
+type streams struct {
+	out, err io.Writer
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second interrupt kills a command that is slow to wind down.
+	context.AfterFunc(ctx, stop)
+	status := run(ctx, os.Args[1:], streams{os.Stdout, os.Stderr})
+	stop()
+	os.Exit(status)
+}
+
+// run runs one command line and returns the exit status: 1 if the command
+// failed, 2 if the line was wrong.
+func run(ctx context.Context, args []string, std streams) int {
+	helped := false
+	parser := kong.Must(&commands{},
+		kong.Name("headroom"),
+		kong.Description("Keeps a service answering on time when it is offered more than it can do."),
+		kong.Writers(std.out, std.err),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(std),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if helped {
+		return 0
+	}
+	if err != nil {
+		parser.Errorf("%v; see headroom --help", err)
+		return 2
+	}
+	if err := command.Run(); err != nil {
+		parser.Errorf("%v", err)
+		return 1
+	}
+	return 0
+}
