@@ -7,12 +7,6 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
-// Ceilings are fixed bounds on system signals.
-type Ceilings struct{}
-
-// Or returns c with each zero field taken from fallback.
-func (c Ceilings) Or(Ceilings) Ceilings { return c }
-
 // Config sets up a Monitor.
 type Config struct {
 	Ceilings Ceilings
