@@ -1,0 +1,175 @@
+// Package eventlog turns a guard's events into log records at a bounded rate,
+// and leaves none uncounted: the records' Changes sum to the events published.
+package eventlog
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/telemetry/internal/metrics"
+)
+
+// In each window, a subject's first changes are written at once, and the rest
+// as one record when the window ends. Past maxSubjects, new subjects of one
+// kind share a record.
+const (
+	window      = 5 * time.Second
+	burst       = 3
+	maxSubjects = 32
+)
+
+// kindMissed is the kind of the record that counts events which were never read.
+const kindMissed admit.EventKind = "missed"
+
+// Record is the latest of a run of events about one subject.
+type Record struct {
+	admit.Event
+	// Changes is how many events the record stands for. Old is that of the first.
+	Changes uint64
+}
+
+// Level is Warn for what an operator may have to act on, and otherwise Info.
+func (r *Record) Level() slog.Level {
+	if r.Kind == kindMissed {
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
+}
+
+// Fields returns the record's text fields, in valid UTF-8.
+func (r *Record) Fields(guard string) [6]struct{ Key, Value string } {
+	fields := [...]struct{ Key, Value string }{
+		{metrics.GuardLabel, guard},
+		{"kind", string(r.Kind)},
+		{"subject", r.Subject},
+		{"old", r.Old},
+		{"new", r.New},
+		{"reason", r.Reason},
+	}
+	for i := range fields {
+		fields[i].Value = metrics.ValidText(fields[i].Value)
+	}
+	return fields
+}
+
+// Follow calls write, on a goroutine of its own, until stop is called or the
+// guard is closed. Stop writes what was held back, and waits for that.
+func Follow(guard *headroom.Guard, write func(Record)) (stop func()) {
+	events, unsubscribe := guard.Subscribe()
+	f := &follower{guard: guard, events: events, write: write, runs: make(map[subject]*run)}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		f.follow()
+	}()
+	return func() {
+		unsubscribe()
+		<-done
+	}
+}
+
+type subject struct {
+	kind admit.EventKind
+	name string
+}
+
+// run is one subject's events in the current window.
+type run struct {
+	written int
+	held    Record
+}
+
+type follower struct {
+	guard  *headroom.Guard
+	events <-chan admit.Event
+	write  func(Record)
+
+	runs  map[subject]*run
+	order []*run
+	// sequence is that of the last event accounted for.
+	sequence, missed uint64
+	// overflowed says that the subscription was full, so events may be missing from its end.
+	overflowed bool
+}
+
+func (f *follower) follow() {
+	defer f.endWindow()
+	var windowEnd <-chan time.Time
+	for {
+		select {
+		case event, open := <-f.events:
+			if !open {
+				return
+			}
+			if windowEnd == nil {
+				windowEnd = time.After(window)
+			}
+			f.take(event)
+		case <-windowEnd:
+			windowEnd = nil
+			f.endWindow()
+		}
+	}
+}
+
+func (f *follower) take(event admit.Event) {
+	f.overflowed = f.overflowed || len(f.events) >= cap(f.events)-1
+	if f.sequence > 0 {
+		f.missed += event.Sequence - f.sequence - 1
+	}
+	f.sequence = event.Sequence
+
+	key := subject{event.Kind, event.Subject}
+	if f.runs[key] == nil && len(f.runs) >= maxSubjects {
+		key.name = ""
+	}
+	r := f.runs[key]
+	if r == nil {
+		r = new(run)
+		f.runs[key], f.order = r, append(f.order, r)
+	}
+	if r.written < burst {
+		r.written++
+		f.write(Record{event, 1})
+		return
+	}
+	if r.held.Changes > 0 && r.held.Subject == event.Subject {
+		event.Old = r.held.Old
+	}
+	r.held = Record{event, r.held.Changes + 1}
+}
+
+func (f *follower) endWindow() {
+	if f.overflowed {
+		f.countLostTail()
+	}
+	for _, r := range f.order {
+		if r.held.Changes > 0 {
+			f.write(r.held)
+		}
+	}
+	clear(f.runs)
+	f.order = nil
+	if f.missed > 0 {
+		message := fmt.Sprintf("%d changes came faster than the log took them", f.missed)
+		f.write(Record{admit.Event{Time: time.Now(), Kind: kindMissed, Message: message}, f.missed})
+		f.missed = 0
+	}
+}
+
+// countLostTail counts dropped events that no later event has shown as a gap.
+// Each event up to the snapshot's last is by now either queued or lost.
+func (f *follower) countLostTail() {
+	f.overflowed = false
+	snapshot := f.guard.Snapshot()
+	for range len(f.events) {
+		f.take(<-f.events)
+	}
+	if last := metrics.LastSequence(&snapshot); last > f.sequence {
+		f.missed += last - f.sequence
+		f.sequence = last
+	}
+}

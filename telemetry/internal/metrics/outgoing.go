@@ -1,0 +1,122 @@
+package metrics
+
+import "github.com/headroom/headroom/admit"
+
+func outgoingMetrics() []Metric {
+	type (
+		dependency = admit.DependencyState
+		breaker    = admit.BreakerState
+	)
+	dependencies := func(s *admit.Snapshot) []dependency { return s.Outgoing.Dependencies }
+	breakers := func(s *admit.Snapshot) []breaker { return s.Outgoing.Breakers }
+	byDependency, byBreaker := []string{"dependency"}, []string{"breaker"}
+	return []Metric{
+		{
+			Name: "headroom.dependency.limit", Kind: Amount, Labels: byDependency,
+			Help: "The cap on calls in flight to a dependency, or 0 while there is none.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.add(d.Limit, d.Name) }),
+		},
+		{
+			Name: "headroom.dependency.inflight", Kind: Amount, Labels: byDependency,
+			Help: "Calls in flight to a dependency.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.add(float64(d.InFlight), d.Name) }),
+		},
+		{
+			Name: "headroom.dependency.attempts", Kind: Counter, Labels: []string{"dependency", "result"},
+			Help: "Attempts to call a dependency: success, failed, pushed_back by it, or refused here and never sent.",
+			read: each(dependencies, func(d *dependency, b *Batch) {
+				b.add(float64(d.Success), d.Name, "success")
+				b.add(float64(d.Failed), d.Name, "failed")
+				b.add(float64(d.PushedBack), d.Name, "pushed_back")
+				b.add(float64(d.Refused), d.Name, "refused")
+			}),
+		},
+		{
+			Name: "headroom.dependency.retries", Kind: Counter, Labels: byDependency,
+			Help: "Attempts that were retries.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.add(float64(d.Retries), d.Name) }),
+		},
+		{
+			Name: "headroom.dependency.throttle", Unit: ratio, Labels: byDependency,
+			Help: "The part of calls that is held back because the dependency refuses.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.add(d.Throttle, d.Name) }),
+		},
+		{
+			Name: "headroom.breaker.state", Labels: []string{"breaker", "state"},
+			Help: "1 for the state that a breaker is in, 0 for the others.",
+			read: each(breakers, func(br *breaker, b *Batch) {
+				for _, state := range []string{"closed", "open", "half_open"} {
+					b.add(oneIf(state == br.State), br.Name, state)
+				}
+			}),
+		},
+		{
+			Name: "headroom.breaker.changed_at", Unit: seconds, Labels: byBreaker,
+			Help: "The Unix time at which a breaker entered its state.",
+			read: each(breakers, func(br *breaker, b *Batch) { b.add(unixSeconds(br.Since), br.Name) }),
+		},
+		{
+			Name: "headroom.breaker.trips", Kind: Counter, Labels: byBreaker,
+			Help: "Times that a breaker opened.",
+			read: each(breakers, func(br *breaker, b *Batch) { b.add(float64(br.Trips), br.Name) }),
+		},
+		{
+			Name: "headroom.breaker.refusals", Kind: Counter, Labels: byBreaker,
+			Help: "Calls that a breaker refused.",
+			read: each(breakers, func(br *breaker, b *Batch) { b.add(float64(br.Refused), br.Name) }),
+		},
+	}
+}
+
+func degradationMetrics() []Metric {
+	type (
+		feature  = admit.FeatureState
+		fallback = admit.FallbackState
+	)
+	features := func(s *admit.Snapshot) []feature { return s.Degradation.Features }
+	fallbacks := func(s *admit.Snapshot) []fallback { return s.Degradation.Fallbacks }
+	byFeature := []string{"feature"}
+	return []Metric{
+		{
+			Name: "headroom.degradation.level",
+			Help: "The degradation level, from 0 (everything on) to 3.",
+			read: func(s *admit.Snapshot, b *Batch) {
+				if s.Degradation.InUse {
+					b.add(float64(s.Degradation.Level))
+				}
+			},
+		},
+		{
+			Name: "headroom.degradation.pinned",
+			Help: "1 while an operator has pinned the level.",
+			read: func(s *admit.Snapshot, b *Batch) {
+				if s.Degradation.InUse {
+					b.add(oneIf(s.Degradation.Pinned))
+				}
+			},
+		},
+		{
+			Name: "headroom.feature.on", Labels: byFeature,
+			Help: "1 while a feature is on.",
+			read: each(features, func(f *feature, b *Batch) { b.add(oneIf(f.On), f.Name) }),
+		},
+		{
+			Name: "headroom.feature.off_at", Labels: byFeature,
+			Help: "The level that turns a feature off.",
+			read: each(features, func(f *feature, b *Batch) { b.add(float64(f.OffAt), f.Name) }),
+		},
+		{
+			Name: "headroom.feature.overridden", Labels: byFeature,
+			Help: "1 while an operator's switch decides, not the level.",
+			read: each(features, func(f *feature, b *Batch) { b.add(oneIf(f.Overridden), f.Name) }),
+		},
+		{
+			Name: "headroom.fallback.answers", Kind: Counter, Labels: []string{"fallback", "source"},
+			Help: "Degraded answers, cached or static.",
+			read: each(fallbacks, func(f *fallback, b *Batch) {
+				b.add(float64(f.Cached), f.Name, "cached")
+				b.add(float64(f.Static), f.Name, "static")
+			}),
+		},
+	}
+}
