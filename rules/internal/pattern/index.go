@@ -1,0 +1,248 @@
+package pattern
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/headroom/headroom/admit"
+)
+
+// Index holds patterns, each with an id. The time of a search depends on the
+// request and on what it matches; only expressions are tried one by one.
+// The zero value is empty. Once filled, it is safe for concurrent use.
+type Index struct {
+	always      []entry
+	names       map[string][]entry
+	expressions []entry
+	anyHost     *node
+	hosts       map[string]*node
+	// readsPath says that some pattern needs more of a request than its route name.
+	readsPath bool
+}
+
+type entry struct {
+	pattern *Pattern
+	id      int32
+}
+
+// node is one position in a tree of path segments.
+type node struct {
+	literals map[string]*node // in lower case
+	wild     *node
+	// here are the patterns that end at this position, and below those that take all that follows.
+	here, below []entry
+}
+
+// Add adds a pattern.
+func (x *Index) Add(p *Pattern, id int32) {
+	e := entry{p, id}
+	if x.names == nil {
+		x.names, x.hosts, x.anyHost = map[string][]entry{}, map[string]*node{}, new(node)
+	}
+	switch p.kind {
+	case everything:
+		x.always = append(x.always, e)
+	case expression:
+		x.expressions, x.readsPath = append(x.expressions, e), true
+	case named:
+		x.names[p.route] = append(x.names[p.route], e)
+	case path:
+		x.names[p.route], x.readsPath = append(x.names[p.route], e), true
+		root := x.anyHost
+		if p.host != "" {
+			root = child(x.hosts, p.host)
+		}
+		root.add(e)
+	}
+}
+
+func (n *node) add(e entry) {
+	for _, segment := range e.pattern.segments {
+		switch {
+		case segment.wild && n.wild == nil:
+			n.wild = new(node)
+		case !segment.wild && n.literals == nil:
+			n.literals = map[string]*node{}
+		}
+		if segment.wild {
+			n = n.wild
+		} else {
+			n = child(n.literals, string(appendLower(nil, segment.text)))
+		}
+	}
+	if e.pattern.ending == subtree {
+		n.below = append(n.below, e)
+	} else {
+		n.here = append(n.here, e)
+	}
+}
+
+func child(children map[string]*node, name string) *node {
+	if children[name] == nil {
+		children[name] = new(node)
+	}
+	return children[name]
+}
+
+func appendLower(buffer []byte, text string) []byte {
+	for i := range len(text) {
+		c := text[i]
+		if 'A' <= c && c <= 'Z' {
+			c += 'a' - 'A'
+		}
+		buffer = append(buffer, c)
+	}
+	return buffer
+}
+
+// Search is the memory and the result of one search. Reusing one avoids allocation.
+type Search struct {
+	// Hits has a pattern once for each reading that matches it, in no order.
+	Hits []Hit
+
+	route, method string
+	readings      []string
+	lower         []byte
+}
+
+// Hit is one pattern that matched.
+type Hit struct {
+	pattern *Pattern
+	ID      int32
+	// reading is the position of the reading that matched, or byName.
+	reading int32
+}
+
+const byName = -1
+
+// Find fills in search for a request. A request with no path is matched as if
+// its route name, such as "GET /orders", were its method and path. Find is false
+// for a path that has several readings and is longer than MaxAmbiguousPath.
+func (x *Index) Find(ctx context.Context, request *admit.Request, search *Search) bool {
+	search.Hits, search.readings, search.route = search.Hits[:0], search.readings[:0], request.Route
+	for _, e := range x.always {
+		search.hit(e, byName)
+	}
+	if x.readsPath && !x.findByPath(ctx, request, search) {
+		return false
+	}
+	for _, e := range x.names[request.Route] {
+		if e.pattern.kind == named || !search.has(e) {
+			search.hit(e, byName)
+		}
+	}
+	return true
+}
+
+func (x *Index) findByPath(ctx context.Context, request *admit.Request, search *Search) bool {
+	method, host, path := x.target(ctx, request)
+	if search.method = method; path != "" {
+		if search.readings = appendReadings(search.readings, path); len(search.readings) == 0 {
+			return false
+		}
+	}
+	var ownHost *node
+	if len(x.hosts) > 0 {
+		ownHost = x.hosts[hostName(host)]
+	}
+	for i, reading := range search.readings {
+		reading = strings.TrimSuffix(reading, "/")
+		search.walk(x.anyHost, reading, int32(i))
+		search.walk(ownHost, reading, int32(i))
+	}
+	for _, e := range x.expressions {
+		if matches := e.pattern.regexp.MatchString; matches(request.Route) || slices.ContainsFunc(search.readings, matches) {
+			search.hit(e, byName)
+		}
+	}
+	return true
+}
+
+func (x *Index) target(ctx context.Context, request *admit.Request) (method, host, path string) {
+	if attributes := request.Attributes; attributes != nil {
+		method, path = attributes.Attribute(ctx, admit.Method, ""), attributes.Attribute(ctx, admit.Path, "")
+		if len(x.hosts) > 0 {
+			host = attributes.Attribute(ctx, admit.Host, "")
+		}
+	}
+	switch {
+	case path != "":
+		return strings.ToUpper(method), host, path
+	case method != "": // as in "GET http://example.com"
+		return strings.ToUpper(method), host, "/"
+	}
+	return splitRoute(request.Route)
+}
+
+func (s *Search) walk(n *node, rest string, reading int32) {
+	for n != nil {
+		s.hitByMethod(n.below, reading)
+		if rest == "" {
+			s.hitByMethod(n.here, reading)
+			return
+		}
+		if n.literals == nil && n.wild == nil {
+			return
+		}
+		var segment string
+		segment, rest = nextSegment(rest)
+		if n.wild != nil {
+			s.walk(n.wild, rest, reading)
+		}
+		if n.literals == nil || len(segment) > maxLength {
+			return
+		}
+		s.lower = appendLower(s.lower[:0], segment)
+		n = n.literals[string(s.lower)]
+	}
+}
+
+func (s *Search) hitByMethod(entries []entry, reading int32) {
+	for _, e := range entries {
+		if e.pattern.fitsMethod(s.method) {
+			s.hit(e, reading)
+		}
+	}
+}
+
+func (s *Search) hit(e entry, reading int32) { s.Hits = append(s.Hits, Hit{e.pattern, e.id, reading}) }
+
+func (s *Search) has(e entry) bool {
+	return slices.ContainsFunc(s.Hits, func(hit Hit) bool { return hit.ID == e.id })
+}
+
+// Exact reports whether the request matches the hit's pattern however its path is read.
+func (s *Search) Exact(hit Hit) bool {
+	p := hit.pattern
+	// A route name that looks like a path may have been made from any one reading.
+	nameIsSure := len(s.readings) <= 1 || !strings.Contains(s.route, "/")
+	var fits func(string) bool
+	switch {
+	case p.kind == everything:
+		return true
+	case p.kind == expression && nameIsSure && p.regexp.MatchString(s.route):
+		return true
+	case p.kind == expression:
+		fits = p.regexp.MatchString
+	case hit.reading == byName:
+		return nameIsSure
+	default:
+		fits = p.fitsPath
+	}
+	return !slices.ContainsFunc(s.readings, func(reading string) bool { return !fits(reading) })
+}
+
+// Value returns what a wildcard of the hit's pattern stands for, decoded, or "".
+func (s *Search) Value(hit Hit, wildcard string) string {
+	if hit.reading == byName {
+		return ""
+	}
+	return strings.ReplaceAll(hit.pattern.value(wildcard, s.readings[hit.reading]), escapedSlash, "/")
+}
+
+// Forget drops the search's hold on the request's strings.
+func (s *Search) Forget() {
+	clear(s.readings)
+	s.route, s.method = "", ""
+}

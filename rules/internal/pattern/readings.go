@@ -1,0 +1,128 @@
+package pattern
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxAmbiguousPath is the longest path that is read in several ways. It bounds the work that a client can cause.
+const MaxAmbiguousPath = 8 << 10
+
+// habits is a set of things that some servers do to a path before they route it, and others do not.
+type habits uint8
+
+const (
+	splitsEscapedSlash habits = 1 << iota
+	splitsBackslash
+	dropsParameters
+	mergesSlashes
+	resolvesDots
+)
+
+// escapedSlash stands, in a reading, for a slash that is part of a segment.
+const escapedSlash = "%2F"
+
+// appendReadings adds each different way to read an escaped path. It adds none if the path is ambiguous and too long.
+func appendReadings(readings []string, path string) []string {
+	if isPlain(path) {
+		return append(readings, path)
+	}
+	path = "/" + unescape(strings.TrimPrefix(path, "/"))
+	relevant := relevantHabits(path)
+	if relevant != 0 && len(path) > MaxAmbiguousPath {
+		return readings
+	}
+	for subset := relevant; ; subset = (subset - 1) & relevant {
+		if reading := subset.read(path); !slices.Contains(readings, reading) {
+			readings = append(readings, reading)
+		}
+		if subset == 0 {
+			return readings
+		}
+	}
+}
+
+// isPlain reports whether the path is its own only reading, as nearly all are.
+func isPlain(path string) bool {
+	for i := range len(path) {
+		switch path[i] {
+		case '%', ';', '\\':
+			return false
+		case '/':
+			if i+1 < len(path) && (path[i+1] == '/' || path[i+1] == '.') {
+				return false
+			}
+		}
+	}
+	return path[0] == '/'
+}
+
+func relevantHabits(path string) (relevant habits) {
+	if strings.Contains(path, escapedSlash) {
+		relevant |= splitsEscapedSlash
+	}
+	if strings.Contains(path, `\`) {
+		relevant |= splitsBackslash
+	}
+	if strings.Contains(path, ";") {
+		relevant |= dropsParameters
+	}
+	// Any of the above can uncover an empty segment or a dot segment.
+	if relevant != 0 || strings.Contains(path, "//") || strings.Contains(path, "/.") {
+		relevant |= mergesSlashes | resolvesDots
+	}
+	return relevant
+}
+
+func (h habits) read(path string) string {
+	if h == 0 {
+		return path
+	}
+	if h&splitsEscapedSlash != 0 {
+		path = strings.ReplaceAll(path, escapedSlash, "/")
+	}
+	if h&splitsBackslash != 0 {
+		path = strings.ReplaceAll(path, `\`, "/")
+	}
+	var kept []string
+	directory := false
+	for segment := range strings.SplitSeq(path[1:], "/") {
+		if h&dropsParameters != 0 {
+			segment, _, _ = strings.Cut(segment, ";")
+		}
+		directory = h&mergesSlashes != 0 && segment == "" || h&resolvesDots != 0 && (segment == "." || segment == "..")
+		if !directory {
+			kept = append(kept, segment)
+		} else if segment == ".." && len(kept) > 0 {
+			kept = kept[:len(kept)-1]
+		}
+	}
+	if directory {
+		kept = append(kept, "")
+	}
+	return "/" + strings.Join(kept, "/")
+}
+
+// unescape decodes every escape but that of a slash. Unlike url.PathUnescape
+// it carries on past a bad one, which must not hide the rest of the path.
+func unescape(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	decoded := make([]byte, 0, len(path))
+	for i := 0; i < len(path); i++ {
+		c := path[i]
+		if c == '%' && i+2 < len(path) && isHex(path[i+1]) && isHex(path[i+2]) {
+			value, _ := strconv.ParseUint(path[i+1:i+3], 16, 8)
+			if c, i = byte(value), i+2; c == '/' {
+				decoded = append(decoded, escapedSlash...)
+				continue
+			}
+		}
+		decoded = append(decoded, c)
+	}
+	return string(decoded)
+}
+
+func isHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
