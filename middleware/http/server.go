@@ -1,46 +1,143 @@
 // Package headroomhttp puts a headroom.Guard in front of net/http handlers.
+//
+// A request holds its slot while the server works on it, and not while the
+// server waits for the client: reads of the body and writes of the reply stop
+// its clock, and a reply that turns into a stream gives the slot back.
 package headroomhttp
 
 import (
+	"errors"
+	"math"
 	"net/http"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/internal/routename"
 )
+
+// longUpload is the body length above which a refusal closes an HTTP/1
+// connection. To keep it open, the server would first read the body.
+const longUpload = 64 << 10
 
 // Middleware returns a wrapper that admits each request through guard.
 func Middleware(guard *headroom.Guard, options ...Option) func(http.Handler) http.Handler {
-	var c serverConfig
+	var config serverConfig
 	for _, option := range options {
-		option(&c)
+		option(&config)
 	}
+	if config.outcome == nil {
+		config.outcome = DefaultOutcome
+	}
+	if config.refuse == nil {
+		config.refuse = WriteRefusal
+	}
+	namer := new(routename.Namer)
 	return func(next http.Handler) http.Handler {
 		mux, _ := next.(*http.ServeMux)
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if c.exempt != nil && c.exempt(r) {
-				next.ServeHTTP(w, r)
-				return
-			}
-			request := headroom.Request{Route: r.URL.Path}
-			if c.route != nil {
-				request.Route = c.route(r)
-			} else if mux != nil {
-				_, request.Route = mux.Handler(r)
-			}
-			if c.tenant != nil {
-				request.Tenant = c.tenant(r)
-			}
-			if c.priority != nil {
-				request.Priority = c.priority(r)
-			}
-			permit, err := guard.Acquire(r.Context(), request)
-			if err != nil {
-				w.Header().Set("Retry-After", "1")
-				w.WriteHeader(http.StatusTooManyRequests)
-				return
-			}
-			defer permit.Finish(headroom.OutcomeIgnored)
-			next.ServeHTTP(w, r)
-			permit.Done(r.Context().Err())
-		})
+		return &server{serverConfig: config, guard: guard, next: next, mux: mux, namer: namer}
 	}
 }
+
+type server struct {
+	serverConfig
+	guard *headroom.Guard
+	next  http.Handler
+	mux   *http.ServeMux // next, if it is one
+	namer *routename.Namer
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !s.guardProbes && isProbe(r) || s.exempt != nil && s.exempt(r) {
+		s.next.ServeHTTP(w, r)
+		return
+	}
+	method, path := r.Method, r.URL.Path // handlers may rewrite them
+	route, curious := s.routeOf(r)
+	permit, err := s.guard.Acquire(r.Context(), s.describe(r, route))
+	if err != nil {
+		s.turnAway(w, r, err)
+		return
+	}
+	if status := s.serve(w, r, permit); curious && status < http.StatusBadRequest {
+		s.namer.Served(method, path)
+	}
+}
+
+func (s *server) describe(r *http.Request, route string) headroom.Request {
+	request := headroom.Request{Route: route, Attributes: (*requestAttributes)(r)}
+	if s.tenant != nil {
+		request.Tenant = s.tenant(r)
+	}
+	if s.weight != nil {
+		request.Weight = float32(s.weight(r))
+	}
+	if s.priority != nil {
+		request.Priority = s.priority(r)
+	}
+	if s.cost != nil {
+		request.Cost = int32(min(max(s.cost(r), 1), math.MaxInt32))
+	}
+	return request
+}
+
+// serve runs the handler under the permit and returns the reply's status.
+func (s *server) serve(w http.ResponseWriter, r *http.Request, permit headroom.Permit) int {
+	outcome := headroom.OutcomeIgnored // stands if the handler panics
+	defer func() { permit.Finish(outcome) }()
+	if s.rateLimitHeaders {
+		setRateLimit(w.Header(), permit.Quota())
+	}
+	// The writer is never pooled: a goroutine that outlives its handler, as an
+	// http.Transport's may, would reach another client's request through it.
+	reply := &replyWriter{ResponseWriter: w, permit: permit}
+	if r.ContentLength != 0 && r.Body != nil {
+		reply.body.wrap(r, permit)
+		defer reply.body.unwrap(r)
+	}
+	if r.ProtoMajor == 1 {
+		s.next.ServeHTTP(hijackWriter{reply}, r)
+	} else {
+		s.next.ServeHTTP(reply, r)
+	}
+	status := reply.finalStatus(r)
+	switch {
+	case reply.refused:
+	case reply.detached.Load() && succeeded(status):
+		outcome = headroom.OutcomeSuccess // a stream usually ends because its client leaves
+	default:
+		outcome = s.outcome(r, status)
+	}
+	return status
+}
+
+func (s *server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
+	refusal, refused := errors.AsType[*headroom.Refusal](err)
+	if r.ProtoMajor == 1 && (r.ContentLength < 0 || r.ContentLength > longUpload) {
+		w.Header().Set("Connection", "close")
+	}
+	if !refused {
+		// The context ended. If that was a deadline, the client is still there.
+		http.Error(w, "the request ended before it could start", http.StatusServiceUnavailable)
+		return
+	}
+	if s.rateLimitHeaders {
+		setRateLimit(w.Header(), refusal.Quota)
+	}
+	s.refuse(w, r, refusal)
+}
+
+// DefaultOutcome is what a reply says about load. A 2xx is a latency sample. A
+// request whose context ended, or that got a timeout's status (503, as from
+// http.TimeoutHandler, or 504), is evidence of overload if it ran for long.
+// Anything else is ignored.
+func DefaultOutcome(r *http.Request, status int) headroom.Outcome {
+	switch {
+	case r.Context().Err() != nil, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
+		return headroom.OutcomeAbandoned
+	case succeeded(status):
+		return headroom.OutcomeSuccess
+	default:
+		return headroom.OutcomeIgnored
+	}
+}
+
+func succeeded(status int) bool { return status/100 == 2 || status == http.StatusSwitchingProtocols }

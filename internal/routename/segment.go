@@ -1,0 +1,77 @@
+package routename
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The placeholders in a name.
+const (
+	id     = "{id}"
+	deeper = "..."
+)
+
+const (
+	maxWord    = 64 // bytes
+	minHexHash = 12
+)
+
+// verbs are the prefixes of names. All invented methods share the last.
+var verbs = [...]string{"GET ", "POST ", "PUT ", "DELETE ", "PATCH ", "HEAD ", "OPTIONS ", "", "OTHER "}
+
+func verbIndex(method string) int {
+	for i, verb := range verbs {
+		if strings.TrimSuffix(verb, " ") == method {
+			return i
+		}
+	}
+	return len(verbs) - 1
+}
+
+// segments yields a path's non-empty segments with their depth.
+func segments(urlPath string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for depth, rest := 0, urlPath; rest != ""; {
+			var segment string
+			if segment, rest, _ = strings.Cut(rest, "/"); segment == "" {
+				continue
+			}
+			if depth == maxDepth {
+				segment, rest = deeper, ""
+			}
+			if !yield(depth, segment) {
+				return
+			}
+			depth++
+		}
+	}
+}
+
+// looksLikeID reports whether a segment is data and not a word that a
+// programmer chose: a number, a date, a UUID, a hash, an address, free text.
+// Words such as "v1", "oauth2" and "sha256" are not.
+func looksLikeID(segment string) bool {
+	if len(segment) > maxWord {
+		return true
+	}
+	digits, letters, hexLetters := 0, 0, 0
+	for _, r := range segment {
+		switch {
+		case '0' <= r && r <= '9':
+			digits++
+		case 'a' <= r && r <= 'f', 'A' <= r && r <= 'F':
+			letters++
+			hexLetters++
+		case r != utf8.RuneError && unicode.IsLetter(r):
+			letters++
+		case !strings.ContainsRune("-_.:~$", r):
+			return true
+		}
+	}
+	if letters == hexLetters && digits+letters >= minHexHash {
+		return true
+	}
+	return digits >= 4 || digits > 0 && letters == 0
+}

@@ -1,0 +1,135 @@
+package routename
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// A position that has served more distinct values than this holds ids. The
+// first segment, and the methods of an RPC service, can really have many.
+const (
+	manyValues   = 64
+	manyServices = 200
+)
+
+// maxHits stops a count long before it could overflow.
+const maxHits = 1 << 20
+
+type route struct {
+	name string
+	hits atomic.Int32
+}
+
+// node is a path prefix, and the position that follows it. Its atomic fields
+// are read with no lock; the rest, and all writes, need the Namer's.
+type node struct {
+	children atomic.Pointer[map[string]*node]
+	// variable says that a segment with no branch of its own is an id.
+	variable atomic.Bool
+	routes   [len(verbs)]atomic.Pointer[route]
+
+	// values are the hashes of the distinct segments served at this position.
+	values []uint32
+	narrow bool // the position turns variable at manyValues
+	hits   int32
+}
+
+func (n *node) child(key string) *node {
+	if children := n.children.Load(); children != nil {
+		return (*children)[key]
+	}
+	return nil
+}
+
+func (n *node) branches() int {
+	if children := n.children.Load(); children != nil {
+		return len(*children)
+	}
+	return 0
+}
+
+// key returns the branch that a segment belongs to: itself, or a placeholder.
+func (n *node) key(segment string) string {
+	if segment != deeper && n.child(segment) == nil && (n.variable.Load() || looksLikeID(segment)) {
+		return id
+	}
+	return segment
+}
+
+// find returns the path's route, or nil. pooled says that the path's first
+// segment was taken for an id only because that position has many values.
+func (n *node) find(urlPath string, verb int) (found *route, pooled bool) {
+	for depth, segment := range segments(urlPath) {
+		next := n.child(segment)
+		if next == nil {
+			pooled = pooled || depth == 0 && n.variable.Load()
+			if next = n.child(n.key(segment)); next == nil {
+				return nil, pooled
+			}
+		}
+		n = next
+	}
+	return n.routes[verb].Load(), pooled
+}
+
+// spell returns the name that the path has, or would have once added.
+func (n *node) spell(urlPath string, verb int) string {
+	var keys []string
+	for _, segment := range segments(urlPath) {
+		key := n.key(segment)
+		keys = append(keys, key)
+		if n = n.child(key); n == nil {
+			n = &node{}
+		}
+	}
+	return verbs[verb] + "/" + strings.Join(keys, "/")
+}
+
+// add returns the branch for key, making it if need be.
+func (n *node) add(key string) *node {
+	if child := n.child(key); child != nil {
+		return child
+	}
+	children := make(map[string]*node, n.branches()+1)
+	if old := n.children.Load(); old != nil {
+		maps.Copy(children, *old)
+	}
+	child := &node{narrow: !strings.Contains(key, ".")}
+	children[strings.Clone(key)] = child // the key is part of a path of any length
+	n.children.Store(&children)
+	return child
+}
+
+// count notes a value served at this position, and turns the position variable
+// when it has had too many.
+func (n *node) count(hash uint32) {
+	if n.variable.Load() || slices.Contains(n.values, hash) {
+		return
+	}
+	n.values = append(n.values, hash)
+	if len(n.values) > manyServices || n.narrow && len(n.values) > manyValues {
+		n.values = nil
+		n.variable.Store(true)
+		n.keepOutstanding()
+	}
+}
+
+// keepOutstanding drops the branches that were ids all along. Those that were
+// far busier than the usual one stay, such as /users/me among user names.
+func (n *node) keepOutstanding() {
+	old := n.children.Load()
+	if old == nil {
+		return
+	}
+	var hits []int32
+	for child := range maps.Values(*old) {
+		hits = append(hits, max(child.hits, 1))
+	}
+	slices.Sort(hits)
+	usual := hits[len(hits)/2]
+	kept := maps.Clone(*old)
+	maps.DeleteFunc(kept, func(key string, child *node) bool { return key != id && child.hits < 4*usual })
+	n.children.Store(&kept)
+}

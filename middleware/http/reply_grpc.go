@@ -1,0 +1,53 @@
+package headroomhttp
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/internal/wire"
+)
+
+// gRPC calls reach an HTTP middleware in Connect, in grpc.Server.ServeHTTP and
+// in a proxy. Their HTTP status is always 200; the real one is in a trailer.
+
+func isGRPC(r *http.Request) bool {
+	return strings.HasPrefix(firstValue(r.Header, "Content-Type"), "application/grpc")
+}
+
+func writeGRPCRefusal(w http.ResponseWriter, r *http.Request, refusal *headroom.Refusal) {
+	header := w.Header()
+	_, code := wire.Status(refusal.Reason)
+	header.Set("Content-Type", r.Header.Get("Content-Type"))
+	header.Set("Grpc-Status", strconv.Itoa(int(code)))
+	header.Set("Grpc-Message", "headroom: refused: "+url.PathEscape(string(refusal.Reason)))
+	if delay := wire.RetryDelay(refusal, time.Millisecond); delay > 0 {
+		header.Set(wire.PushbackKey, strconv.FormatInt(delay, 10))
+	}
+	w.WriteHeader(http.StatusOK)
+}
+
+// grpcReplyStatus returns the HTTP status that says what the gRPC code does about load.
+func grpcReplyStatus(header http.Header) int {
+	code := firstValue(header, "Grpc-Status")
+	if code == "" {
+		code = firstValue(header, http.TrailerPrefix+"Grpc-Status")
+	}
+	switch code {
+	case "", "0": // gRPC-Web puts the code in the body
+		return http.StatusOK
+	case "4": // DeadlineExceeded
+		return http.StatusGatewayTimeout
+	case "8": // ResourceExhausted
+		return http.StatusTooManyRequests
+	case "14": // Unavailable
+		return http.StatusServiceUnavailable
+	case "2", "13", "15": // Unknown, Internal, DataLoss
+		return http.StatusInternalServerError
+	default:
+		return http.StatusBadRequest
+	}
+}
