@@ -1,0 +1,85 @@
+// Package limiter puts Headroom and its peers behind one interface.
+package limiter
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"google.golang.org/grpc"
+
+	"github.com/headroom/headroom"
+)
+
+// The names that are treated apart.
+const (
+	None     = "none"
+	Headroom = "headroom"
+	Shadow   = "headroom-shadow"
+)
+
+// The headers, or gRPC metadata, that carry a request's tenant and mark it as critical.
+const (
+	TenantHeader   = "X-Tenant"
+	CriticalHeader = "X-Critical"
+)
+
+// Limiter protects one server. It lasts as long as its process.
+type Limiter interface {
+	HTTP(next http.Handler) http.Handler
+	GRPC() []grpc.ServerOption
+	State() State
+}
+
+// State is what a limiter shows of itself. A peer fills in Cap at most.
+type State struct {
+	// Cap is the sum of the caps in force, or 0.
+	Cap      float64
+	Snapshot headroom.Snapshot
+	// Events are those since the last State.
+	Events []headroom.Event
+}
+
+// Traffic says which of the headers a server is to read.
+type Traffic struct{ Tenants, Priorities bool }
+
+// Peers returns the names of the other libraries' set-ups.
+func Peers() []string {
+	return []string{"kratos", "go-zero", "failsafe", "failsafe-queued", "vegas", "gradient2"}
+}
+
+// Names returns every name that New takes.
+func Names() []string {
+	return slices.Concat([]string{None}, Peers(), []string{Headroom, Shadow})
+}
+
+// New returns the named limiter.
+func New(name string, traffic Traffic) (Limiter, error) {
+	switch name {
+	case None:
+		return none{}, nil
+	case "kratos":
+		return newKratos()
+	case "go-zero":
+		return newGoZero()
+	case "failsafe":
+		return newFailsafe()
+	case "failsafe-queued":
+		return newFailsafeQueued()
+	case "vegas":
+		return newVegas()
+	case "gradient2":
+		return newGradient2()
+	case Headroom:
+		return newGuarded(traffic)
+	case Shadow:
+		return newGuarded(traffic, headroom.WithMode(headroom.Shadow))
+	}
+	return nil, fmt.Errorf("no limiter is named %q; choose from %v", name, Names())
+}
+
+type none struct{}
+
+func (none) HTTP(next http.Handler) http.Handler { return next }
+func (none) GRPC() []grpc.ServerOption           { return nil }
+func (none) State() State                        { return State{} }
