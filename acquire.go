@@ -24,8 +24,9 @@ func (g *Guard) Wait(ctx context.Context, request Request) (Permit, error) {
 	return g.enter(ctx, &request, adaptive.Worker)
 }
 
-// Pace is Wait for work that arrives on its own, such as the messages of a
-// stream: it never refuses, and holds work back only once its route is queueing.
+// Pace is Wait for the further steps of work that was admitted already, such as
+// the messages of a stream. It skips the checks, and holds work back only once
+// its route is queueing.
 func (g *Guard) Pace(ctx context.Context, request Request) (Permit, error) {
 	return g.enter(ctx, &request, adaptive.Paced)
 }
@@ -60,7 +61,7 @@ func (g *Guard) enter(ctx context.Context, request *Request, manner adaptive.Man
 	}
 	s, _ := g.slots.Get().(*slot)
 	var err error
-	if len(plan.checks) == 0 && !g.system.Armed() {
+	if len(plan.checks) == 0 && !g.system.Armed() || manner == adaptive.Paced {
 		err = g.gate.Enter(ctx, &s.place, request, manner)
 	} else {
 		s.checked, s.admission.Request = true, *request

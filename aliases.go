@@ -45,6 +45,7 @@ const (
 	OutcomeOverloaded = admit.OutcomeOverloaded
 	OutcomeIgnored    = admit.OutcomeIgnored
 	OutcomeAbandoned  = admit.OutcomeAbandoned
+	OutcomeFailed     = admit.OutcomeFailed
 )
 
 // ErrRefused matches every *Refusal under errors.Is.

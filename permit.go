@@ -48,8 +48,11 @@ func (p Permit) Finish(outcome Outcome) {
 		return
 	}
 	s := p.slot
-	outcome = s.guard.gate.Leave(&s.place, outcome)
+	counted := s.guard.gate.Leave(&s.place, outcome)
 	if s.checked {
+		if outcome == OutcomeAbandoned {
+			outcome = counted
+		}
 		s.admission.Release(outcome)
 	}
 	s.recycle()
@@ -59,28 +62,39 @@ func (p Permit) Finish(outcome Outcome) {
 // long poll begins. The time so far is the latency sample and the slot under the
 // adaptive cap is freed. The permit must still be finished, and holds its
 // bulkheads until then.
-func (p Permit) Detach() { p.use((*adaptive.Gate).Detach) }
+func (p Permit) Detach() { p.use(func(s *slot) { s.detach(OutcomeSuccess) }) }
+
+// Idle is Detach with no latency sample, for work that has not begun yet, such as a stream that just opened.
+func (p Permit) Idle() { p.use(func(s *slot) { s.detach(OutcomeIgnored) }) }
 
 // Pause stops the request's clock while it waits for its own client, as in an
 // upload. Paused time is no evidence of overload, and a request that stays
 // paused gives up its slot meanwhile. Pauses may overlap; each needs one Resume.
-func (p Permit) Pause() { p.use((*adaptive.Gate).Pause) }
+func (p Permit) Pause() { p.use(func(s *slot) { s.guard.gate.Pause(&s.place) }) }
 
 // Resume ends a Pause. It never waits.
-func (p Permit) Resume() { p.use((*adaptive.Gate).Resume) }
+func (p Permit) Resume() { p.use(func(s *slot) { s.guard.gate.Resume(&s.place) }) }
 
 // Quota returns the tightest rate quota that the request passed, if any.
 func (p Permit) Quota() (quota admit.Quota) {
-	if p.advance(1) {
-		quota = p.slot.admission.Quota
-		p.slot.generation.Store(p.generation)
-	}
+	p.use(func(s *slot) { quota = s.admission.Quota })
 	return quota
 }
 
-func (p Permit) use(method func(*adaptive.Gate, *adaptive.Slot)) {
+// Checked returns asked, the request that the permit was given for, as the
+// checks left it, and whether one of them exempted it.
+func (p Permit) Checked(asked Request) (request Request, exempt bool) {
+	p.use(func(s *slot) {
+		if s.checked {
+			asked, exempt = s.admission.Request, s.admission.Exempt
+		}
+	})
+	return asked, exempt
+}
+
+func (p Permit) use(action func(*slot)) {
 	if p.advance(1) {
-		method(p.slot.guard.gate, &p.slot.place)
+		action(p.slot)
 		p.slot.generation.Store(p.generation)
 	}
 }
@@ -100,10 +114,14 @@ func (p Permit) advance(step uint64) bool {
 }
 
 func (p Permit) run(ctx context.Context, work func(context.Context) error) error {
-	defer p.Finish(OutcomeIgnored)
+	defer p.Finish(OutcomeFailed)
 	err := work(ctx)
 	p.Done(err)
 	return err
+}
+
+func (s *slot) detach(outcome Outcome) {
+	s.guard.gate.Detach(&s.place, outcome)
 }
 
 func (s *slot) recycle() {

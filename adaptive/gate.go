@@ -1,9 +1,11 @@
-// Package adaptive is the gate. This first version admits everything.
 package adaptive
 
 import (
-	"context"
+	"hash/maphash"
+	"math"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headroom/headroom/admit"
@@ -21,49 +23,160 @@ type System interface {
 // Config sets up a gate. Only Settings.Algorithm is needed.
 type Config struct {
 	Settings
-	System  System
+	// System shows the gate the queue in Go's scheduler. Default: none.
+	System System
+	// Publish gets each event, under the gate's lock: it must not block or call the gate.
 	Publish func(admit.Event)
+	// Clock defaults to the system's.
+	Clock Clock
 }
 
-// Manner is how a request wants to be treated when its cap is full.
-type Manner uint8
-
-// The manners.
-const (
-	Refusable Manner = iota
-	Paced
-	Worker
-)
-
-// Gate caps the routes that are queueing.
+// Gate caps the routes that are queueing. It is safe for concurrent use and has no goroutine.
 type Gate struct {
-	closed chan struct{}
-	once   sync.Once
+	clock    Clock
+	system   System
+	publish  func(admit.Event)
+	routes   routeTable
+	yielding atomic.Bool
+	closed   chan struct{}
+
+	mu       sync.Mutex
+	now      float64
+	settings Settings
+	shadow   bool
+	// rest holds the routes in no other group. Its only cap is MaxLimit.
+	rest      *group
+	groups    []*group
+	agenda    agenda
+	suspicion sharedSuspicion
+	scheduler schedulerWatch
+	tenants   tenantTable
+	counts    counts
+	learnt    learntCapacities
+	// decided are the waiters to wake once the lock is released.
+	decided   []*Slot
+	stopTimer func() bool
+	onTimer   func()
 }
 
-// Slot is the caller's memory for one request.
-type Slot struct{ shadowed *admit.Refusal }
-
-func (s *Slot) Reset()                   { s.shadowed = nil }
-func (s *Slot) Waited() time.Duration    { return 0 }
-func (s *Slot) Shadowed() *admit.Refusal { return s.shadowed }
-
-func New(c Config) (*Gate, error) { return &Gate{closed: make(chan struct{})}, c.Validate() }
-
-func (g *Gate) Enter(ctx context.Context, _ *Slot, _ *admit.Request, _ Manner) error {
-	return ctx.Err()
+// New returns a gate with no cap in force.
+func New(config Config) (*Gate, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	g := &Gate{clock: config.Clock, system: config.System, publish: config.Publish, closed: make(chan struct{})}
+	if g.clock == nil {
+		g.clock = systemClock{time.Now()}
+	}
+	g.routes.seed, g.tenants.seed = maphash.MakeSeed(), maphash.MakeSeed()
+	for _, reason := range [...]string{
+		"configured", "congestion", "drops", "latency_target", "merged", "mode", "probe",
+		"queueing", "recovered", "room", "slower", "unused", "workers",
+	} { // listed at zero, so that a rate over a metric sees the first change
+		g.counts.limitChanges = append(g.counts.limitChanges, admit.ReasonCount{Reason: reason})
+	}
+	g.rest = &group{gate: g, name: "all", index: -1, limit: math.Inf(1), ceiling: math.Inf(1)}
+	g.onTimer = func() {
+		g.lock()
+		defer g.unlock()
+		g.stopTimer = nil
+	}
+	return g, g.Configure(config.Settings)
 }
-func (g *Gate) Leave(_ *Slot, outcome admit.Outcome) admit.Outcome        { return outcome }
-func (g *Gate) Detach(*Slot)                                              {}
-func (g *Gate) Pause(*Slot)                                               {}
-func (g *Gate) Resume(*Slot)                                              {}
-func (g *Gate) CountRejected(*admit.Request, error)                       {}
-func (g *Gate) CountShadowed(s *Slot, _ *admit.Request, r *admit.Refusal) { s.shadowed = r }
-func (g *Gate) RefuseEarly(*admit.Request) *admit.Refusal                 { return nil }
-func (g *Gate) Limit(string) int                                          { return 0 }
-func (g *Gate) SetShadow(bool)                                            {}
-func (g *Gate) Configure(s Settings) error                                { return s.Validate() }
-func (g *Gate) Saturation() admit.Saturation                              { return admit.Saturation{} }
-func (g *Gate) Report(*admit.Snapshot)                                    {}
-func (g *Gate) Closed() <-chan struct{}                                   { return g.closed }
-func (g *Gate) Close()                                                    { g.once.Do(func() { close(g.closed) }) }
+
+// Configure replaces the settings. Caps and baselines are kept.
+func (g *Gate) Configure(settings Settings) error {
+	if err := settings.Validate(); err != nil {
+		return err
+	}
+	g.lock()
+	defer g.unlock()
+	g.settings = settings
+	g.rest.setLimit(math.Inf(1), "configured", "the maximum was set")
+	for _, grp := range g.groups {
+		grp.law = settings.Algorithm()
+		grp.ceiling = math.Inf(1)
+		grp.setLimit(grp.limit, "configured", "its bounds were set")
+	}
+	for _, r := range g.routes.all {
+		r.timeAll()
+	}
+	return nil
+}
+
+// SetShadow has the gate count what it would refuse and admit everything, or enforce again.
+func (g *Gate) SetShadow(shadow bool) {
+	g.lock()
+	defer g.unlock()
+	if g.shadow == shadow {
+		return
+	}
+	g.shadow = shadow
+	for _, grp := range slices.Clone(g.groups) {
+		if !grp.workers {
+			grp.lift("mode", "the mode changed")
+		}
+	}
+}
+
+// Close refuses the requests that wait. Later ones are admitted without waiting.
+func (g *Gate) Close() {
+	g.lock()
+	defer g.unlock()
+	if g.isClosed() {
+		return
+	}
+	close(g.closed)
+	for _, grp := range append([]*group{g.rest}, g.groups...) {
+		for _, s := range grp.queue.waiters() {
+			grp.turnAway(s, admit.ReasonClosed)
+		}
+	}
+	if g.stopTimer != nil {
+		g.stopTimer()
+	}
+}
+
+// Closed returns a channel that Close closes.
+func (g *Gate) Closed() <-chan struct{} { return g.closed }
+
+func (g *Gate) isClosed() bool {
+	select {
+	case <-g.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// lock also brings the state up to the present.
+func (g *Gate) lock() {
+	g.mu.Lock()
+	g.now = max(g.now, g.readClock())
+	for len(g.agenda) > 0 && g.agenda[0].due <= g.now {
+		g.attend(g.agenda[0])
+	}
+}
+
+// unlock lets each group act on what has changed, then wakes the waiters that were decided.
+func (g *Gate) unlock() {
+	// A step may found or lift groups. One that is skipped steps at the next unlock.
+	for i := 0; i < len(g.groups); i++ {
+		g.groups[i].step()
+	}
+	interval := g.rest.serve()
+	for _, grp := range g.groups {
+		interval = min(interval, grp.serve())
+	}
+	if g.stopTimer == nil && !math.IsInf(interval, 1) {
+		g.stopTimer = g.clock.After(duration(interval), g.onTimer)
+	}
+	var buffer [4]*Slot
+	decided := append(buffer[:0], g.decided...)
+	clear(g.decided)
+	g.decided = g.decided[:0]
+	g.mu.Unlock()
+	for _, s := range decided {
+		s.notify(s.verdict())
+	}
+}

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -72,6 +73,16 @@ func (a *Admission) Release(outcome Outcome) {
 		h.holder.Release(h.token, outcome)
 	}
 	a.dropHolds()
+}
+
+// ReleaseHolder is Release for one holder only.
+func (a *Admission) ReleaseHolder(holder Holder, outcome Outcome) {
+	a.holds = slices.DeleteFunc(a.holds, func(h hold) bool {
+		if h.holder == holder {
+			holder.Release(h.token, outcome)
+		}
+		return h.holder == holder
+	})
 }
 
 // Reset readies the admission for another request and keeps its memory.

@@ -20,10 +20,13 @@ const (
 	// counts it as overloaded if it had run far longer than its route's
 	// baseline, and as ignored otherwise.
 	OutcomeAbandoned
+	// OutcomeFailed is an error of the service's own, such as a 500 or a panic.
+	// The gate counts it as ignored; a breaker counts it as a failure.
+	OutcomeFailed
 )
 
 func (o Outcome) String() string {
-	return [...]string{"success", "overloaded", "ignored", "abandoned"}[min(o, OutcomeAbandoned)]
+	return [...]string{"success", "overloaded", "ignored", "abandoned", "failed"}[min(o, OutcomeFailed)]
 }
 
 type markedError struct {
@@ -60,5 +63,8 @@ func Classify(err error) Outcome {
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || errors.Is(err, os.ErrDeadlineExceeded) {
 		return OutcomeAbandoned
 	}
-	return OutcomeIgnored
+	if errors.Is(err, ErrRefused) {
+		return OutcomeIgnored
+	}
+	return OutcomeFailed
 }

@@ -1,0 +1,112 @@
+package adaptive
+
+import (
+	"math"
+
+	"github.com/headroom/headroom/admit"
+)
+
+const (
+	// jitter is the delay that timers, the scheduler and the collector add on a healthy machine.
+	jitter = 0.003
+	// minLatency keeps ratios finite on a coarse or virtual clock.
+	minLatency = 1e-6
+	// firstLesson is how many of a route's first requests give its first baseline.
+	firstLesson = 8
+	// priorSpread stands in for a route's spread until it has shown its own.
+	priorSpread = 0.16
+)
+
+// baseline is a route's latency with no queue. It is learnt from one cohort, a
+// lesson, after another. Once settled it only falls, so that a slowly growing
+// queue cannot become normal; it rises only when a probe shows that the work
+// itself is slower.
+type baseline struct {
+	// mean is 0 until known.
+	mean float64
+	// spread is the variance over the square of the mean.
+	spread float64
+	// weight is how many samples mean rests on, or 0 if it is a guess.
+	weight float64
+	// slowMark is the age at which a request is overdue. Whatever the
+	// distribution, at most one in eight passes it (Cantelli's inequality).
+	slowMark float64
+	// proven is the mean before it was last raised, in case that was a mistake.
+	proven, raisedAt float64
+
+	lesson cohort
+	// timeouts sums the latencies of the lesson's abandoned requests.
+	timeouts float64
+}
+
+func (b *baseline) set(mean, spread, weight float64) {
+	b.mean, b.spread, b.weight = max(mean, minLatency), spread, weight
+	doubt := 1 + 1/math.Sqrt(max(weight, 1))
+	b.slowMark = b.mean*(1+max(0.5, 2.7*math.Sqrt(spread)*doubt)) + jitter
+	b.lesson.reset()
+	b.timeouts = 0
+}
+
+// settledWeight is the number of samples that gives the mean to about 4%.
+func (b *baseline) settledWeight() float64 { return clamp(600*b.spread, 64, 1024) }
+
+func (r *route) enrol(s *Slot) {
+	// Under a cap there is a queue by design, and only probes can see past it.
+	if r.group.adaptive() && r.weight > 0 {
+		return
+	}
+	if float64(r.lesson.size()) < clamp(r.weight, firstLesson, r.settledWeight()) {
+		s.lesson = r.lesson.add(s.start, 0)
+	}
+}
+
+func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome, now float64) {
+	if outcome == admit.OutcomeOverloaded && r.mean == 0 {
+		r.set(max(latency/4, jitter), priorSpread, 0)
+	}
+	lesson := s.lesson.remove(0)
+	if lesson == nil {
+		return
+	}
+	if outcome == admit.OutcomeSuccess {
+		lesson.succeed(latency/r.group.inflation(), 0)
+	} else if outcome == admit.OutcomeAbandoned && r.mean == 0 && latency > 0.1 {
+		lesson.drops++
+		r.timeouts += latency
+	}
+	switch {
+	case lesson.drops >= firstLesson:
+		// Nothing has ever succeeded, so timing out is all that is known to be slow.
+		r.set(r.timeouts/float64(lesson.drops)/4, priorSpread, 0)
+	case lesson.successes == 0:
+	case r.weight == 0 && lesson.running*4 <= lesson.size(),
+		lesson.running == 0 && float64(lesson.successes) >= min(r.weight/2, r.settledWeight()):
+		r.absorb(lesson, now)
+	}
+}
+
+func (b *baseline) absorb(lesson *cohort, now float64) {
+	n := float64(lesson.successes + lesson.running)
+	ages := lesson.runningAges(now)
+	mean := max((lesson.latency+ages)/n, minLatency)
+	squares := (lesson.excessSquares + ages*ages/max(float64(lesson.running), 1)) / (mean * mean)
+	deviations := max(squares-n, 0)
+	if b.weight == 0 {
+		const priorWeight = 4
+		b.set(mean, (deviations+priorWeight*priorSpread)/(n-1+priorWeight), n)
+		return
+	}
+	settled := b.weight >= b.settledWeight()
+	spread := (deviations + (b.weight+3)*b.spread) / (n - 1 + b.weight + 3)
+	margin := 2.5 * math.Sqrt(max(spread, b.spread)*(1/n+1/b.weight))
+	switch change := math.Log(mean / b.mean); {
+	case change < -margin && n >= firstLesson:
+		b.set((n*mean+min(b.weight, n/4)*b.mean)/(n+min(b.weight, n/4)), spread, n)
+	case change < margin && !settled:
+		b.set((n*mean+b.weight*b.mean)/(n+b.weight), spread, b.weight+n)
+	case change < margin:
+		b.set(b.mean, spread, b.weight)
+	default:
+		b.set(b.mean, b.spread, b.weight)
+	}
+}

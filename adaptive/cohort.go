@@ -1,0 +1,119 @@
+package adaptive
+
+import (
+	"math"
+
+	"github.com/headroom/headroom/admit"
+)
+
+// cohort measures a run of consecutive admissions.
+type cohort struct {
+	edition uint32
+	// closed says that it takes no more members.
+	closed                             bool
+	running, successes, drops, ignored int
+	lateIgnored                        int
+	latency, baseline, excessSquares   float64 // sums over successes
+	runningStarts, runningBaseline     float64
+	opened, openedArea                 float64
+	// inFlight is the group's mean concurrency while the cohort was open.
+	inFlight float64
+}
+
+// tag is a request's place in a cohort. It lapses when the cohort is reset.
+type tag struct {
+	cohort  *cohort
+	edition uint32
+	start   float64
+}
+
+func (t tag) live() bool { return t.cohort != nil && t.cohort.edition == t.edition }
+
+func (c *cohort) reset() { *c = cohort{edition: c.edition + 1} }
+
+// size counts the members that have given a result or may yet.
+func (c *cohort) size() int { return c.running + c.successes + c.drops }
+
+func (c *cohort) add(now, baseline float64) tag {
+	c.running++
+	c.runningStarts += now
+	c.runningBaseline += baseline
+	return tag{c, c.edition, now}
+}
+
+// remove takes a member out and returns its cohort, or nil if the tag had lapsed.
+func (t *tag) remove(baseline float64) *cohort {
+	if !t.live() {
+		return nil
+	}
+	c := t.cohort
+	t.cohort = nil
+	c.running--
+	c.runningStarts -= t.start
+	c.runningBaseline -= baseline
+	return c
+}
+
+func (c *cohort) succeed(latency, baseline float64) {
+	c.successes++
+	c.latency += latency
+	c.baseline += baseline
+	c.excessSquares += (latency - baseline) * (latency - baseline)
+}
+
+// complete reports whether enough has finished to judge, without waiting for the tail.
+func (c *cohort) complete() bool {
+	return c.closed && c.running*10 <= c.size() && (c.running == 0 || c.runningBaseline*4 <= c.baseline+c.runningBaseline)
+}
+
+func (c *cohort) runningAges(now float64) float64 {
+	return max(float64(c.running)*now-c.runningStarts, 0)
+}
+
+// reading is what a cohort showed.
+type reading struct {
+	successes, drops  int
+	latency, baseline float64 // means
+	inFlight          float64
+	// scatter is the standard error of latency, as a share of baseline.
+	scatter float64
+}
+
+func (r reading) ratio() float64 { return r.latency / r.baseline }
+
+func (c *cohort) read(now float64) reading {
+	result := reading{successes: c.successes, drops: c.drops, inFlight: c.inFlight}
+	if c.successes == 0 {
+		return result
+	}
+	// Stragglers have some way still to go, and are no faster than the rest.
+	stragglers := max(1.3*c.runningAges(now), c.runningBaseline*c.latency/c.baseline)
+	n, done := float64(c.successes+c.running), float64(c.successes)
+	result.latency = max((c.latency+stragglers)/n, minLatency)
+	result.baseline = (c.baseline + c.runningBaseline) / n
+	excess := (c.latency - c.baseline) / done
+	variance := max(c.excessSquares/done-excess*excess, 0)
+	result.scatter = math.Sqrt(variance/max(done-1, 1)) / result.baseline
+	return result
+}
+
+func (s *Slot) leaveCohort(latency float64, outcome admit.Outcome) {
+	switch c := s.cohort.remove(s.assumed); {
+	case c == nil:
+	case outcome == admit.OutcomeSuccess:
+		c.succeed(latency, s.assumed)
+		s.route.standing.measured(c, latency)
+	case outcome == admit.OutcomeOverloaded:
+		c.drops++
+	case s.overdue:
+		c.lateIgnored++
+	default:
+		c.ignored++
+	}
+}
+
+// leaveMeasurements is for a request that will not end in time to be counted.
+func (s *Slot) leaveMeasurements() {
+	s.lesson.remove(0)
+	s.cohort.remove(s.assumed)
+}

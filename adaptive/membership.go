@@ -1,0 +1,210 @@
+package adaptive
+
+import (
+	"math"
+	"slices"
+	"strconv"
+)
+
+// Routes in one queue share one absolute excess, latency less baseline. Each
+// sample is weighed for "the group's excess" against "none", as a log-likelihood ratio.
+const (
+	maxGroups = 16
+	// A member leaves at -decisive. One that was only presumed starts most of the way there.
+	decisive         = 10
+	presumedEvidence = -7
+)
+
+// standing is the evidence on which group a route belongs in.
+type standing struct {
+	excess float64 // of late
+	// belongs is the evidence for the route's own group, and affinity for each other one.
+	belongs  float64
+	affinity [maxGroups]float32
+	// barred has a bit for each group that the route was shown not to queue with.
+	barred uint16
+	// learnt is 1 + the index of the last group whose capacity the route drew on.
+	learnt        int
+	learntArrived uint64
+
+	// The route's part of the group's period and of its latest cohort.
+	periodCount, periodExcess  float64
+	cohort                     tag
+	cohortCount, cohortLatency float64
+}
+
+func (s *standing) barredFrom(grp *group) bool { return s.barred&(1<<grp.index) != 0 }
+
+func (s *standing) measured(c *cohort, latency float64) {
+	if s.cohort.cohort != c || !s.cohort.live() {
+		s.cohort, s.cohortCount, s.cohortLatency = tag{cohort: c, edition: c.edition}, 0, 0
+	}
+	s.cohortCount++
+	s.cohortLatency += latency
+}
+
+// evidence weighs n samples with a total excess of sum, where the queue adds
+// queueing with the given variance. It is 0 if so small an excess could be an error in the baseline.
+func (r *route) evidence(n, sum, queueing, variance float64) float64 {
+	if queueing < r.mean*(0.1+1.5*math.Sqrt(r.spread/max(r.weight, 1))) {
+		return 0
+	}
+	variance += r.spread*r.mean*r.mean + jitter*jitter/9
+	return queueing * (sum - n*queueing/2) / variance
+}
+
+// weighAffinity lets a route join a group whose queue it feels too little to trip on.
+func (g *Gate) weighAffinity(r *route, latency float64) {
+	for _, grp := range g.groups {
+		excess := latency - r.mean
+		if r.standing.barredFrom(grp) || grp.onset() {
+			continue
+		}
+		// A sample far above the group's excess speaks for another queue, not for this one.
+		excess = min(excess, 1.5*grp.excess+r.slowMark-r.mean)
+		affinity := &r.standing.affinity[grp.index]
+		*affinity = max(*affinity+float32(min(r.evidence(1, excess, grp.excess, grp.excess*grp.excess/4), 4)), -decisive)
+		// The more routes have proved to be in a queue, the likelier the next one is.
+		if float64(*affinity) > max(4, decisive+2-2*math.Log2(float64(len(grp.members)))) {
+			grp.take(r, 0)
+			return
+		}
+	}
+}
+
+// reviewMembers frees the routes that did not feel the queue of the period just ended.
+func (grp *group) reviewMembers() {
+	p := &grp.period
+	n := float64(p.successes)
+	queueing := p.excess / n
+	variance := max(p.excessSquares/n-queueing*queueing, 0)
+	for _, r := range p.routes {
+		s := &r.standing
+		if r.group == grp && r.weight > 0 && s.periodCount < n {
+			own := r.spread * r.mean * r.mean
+			s.belongs += r.evidence(s.periodCount, s.periodExcess, queueing, clamp(variance-own, queueing*queueing/4, queueing*queueing))
+			if s.belongs > decisive {
+				s.belongs = 0
+			} else if s.belongs < -decisive && len(grp.members) > 1 {
+				s.barred |= 1 << grp.index
+				grp.gate.rest.take(r, 0)
+				s.learnt = 0
+			}
+		}
+	}
+}
+
+// nearestGroup returns the group whose excess is closest, within a tolerance in
+// natural logarithms, or nil. When no more groups can be founded, any will do.
+func (g *Gate) nearestGroup(routes []*route, excess, tolerance float64) *group {
+	full := len(g.groups) == maxGroups && !routes[0].group.adaptive()
+	var nearest *group
+	if full {
+		nearest, tolerance = g.groups[0], math.Inf(1)
+	}
+	for _, grp := range g.groups {
+		barred := 0
+		for _, r := range routes {
+			if r.standing.barredFrom(grp) || r.group == grp {
+				barred++
+			}
+		}
+		distance := math.Abs(math.Log(max(grp.excess, minLatency) / excess))
+		if distance < tolerance && (full || 2*barred <= len(routes)) {
+			nearest, tolerance = grp, distance
+		}
+	}
+	return nearest
+}
+
+func (g *Gate) found() *group {
+	index := 0
+	for slices.ContainsFunc(g.groups, func(grp *group) bool { return grp.index == index }) {
+		index++
+	}
+	grp := &group{
+		gate: g, index: index, name: "group-" + strconv.Itoa(index+1), law: g.settings.Algorithm(),
+		limit: math.Inf(1), ceiling: math.Inf(1), areaAt: g.now, lastFull: g.now, lastSuccess: g.now,
+	}
+	grp.period.since = g.now
+	grp.limit = grp.bound(grp.limit)
+	for _, r := range g.routes.all {
+		r.standing.affinity[index] = 0
+		r.standing.barred &^= 1 << index
+		if r.standing.learnt == index+1 {
+			r.standing.learnt = 0
+		}
+	}
+	g.learnt.groups[index] = learntCapacity{}
+	g.groups = append(g.groups, grp)
+	return grp
+}
+
+// take moves a route into the group, with its requests in flight and waiting.
+func (grp *group) take(r *route, belongs float64) {
+	from := r.group
+	var waiters []*Slot
+	if r.waiting > 0 {
+		waiters = slices.DeleteFunc(from.queue.waiters(), func(s *Slot) bool { return s.route != r })
+	}
+	from.hold(-r.held)
+	if from.adaptive() {
+		from.members = slices.DeleteFunc(from.members, func(member *route) bool { return member == r })
+	}
+	r.group = grp
+	grp.hold(r.held)
+	for _, s := range waiters {
+		from.queue.remove(s)
+		grp.queue.add(s)
+	}
+	r.suspicion = routeSuspicion{}
+	r.standing.belongs = belongs
+	if grp.adaptive() {
+		grp.members = append(grp.members, r)
+		r.standing.learnt = grp.index + 1
+		r.timeAll()
+		if r.weight > 0 {
+			r.lesson.reset()
+		}
+		if grp.baseline == 0 {
+			grp.expect(r)
+		}
+	}
+}
+
+// dissolve ends the group and hands its routes and waiters to another.
+func (grp *group) dissolve(into *group) {
+	g := grp.gate
+	grp.setOverloaded(false)
+	// Waiters move in one pass, so that take need not look for each route's.
+	waiters := grp.queue.waiters()
+	for _, s := range waiters {
+		grp.queue.remove(s)
+		s.route.waiting--
+	}
+	members := grp.members
+	grp.members = nil
+	for _, r := range members {
+		into.take(r, 0)
+	}
+	for _, s := range waiters {
+		into.queue.add(s)
+		s.route.waiting++
+	}
+	g.groups = slices.DeleteFunc(g.groups, func(other *group) bool { return other == grp })
+}
+
+// takeOnWorkers gives a route the cap that Worker requests need from their first.
+func (g *Gate) takeOnWorkers(r *route) {
+	const firstLimit = 4
+	if !r.group.adaptive() {
+		if len(g.groups) == maxGroups {
+			g.nearestGroup([]*route{r}, jitter, 0).take(r, 0)
+		} else {
+			g.found().take(r, 0)
+			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")
+			r.group.probe.settled = true
+		}
+	}
+	r.group.workers = true
+}

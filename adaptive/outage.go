@@ -1,0 +1,68 @@
+package adaptive
+
+import "slices"
+
+// outage is the state of a group in which nothing succeeds. Hung requests fill
+// its cap, so only trials can show that it is over.
+type outage struct {
+	// since is when the first trial began, or 0.
+	since, lastTrial float64
+	// limitBefore is the concurrency to go back to.
+	limitBefore float64
+}
+
+// fail handles a round with drops and no success.
+func (grp *group) fail() {
+	grp.last = reading{}
+	grp.beginOutage()
+	grp.setLimit(min(grp.limit/2, 1), "drops", "every request on "+grp.subject()+" ends overloaded")
+	grp.pressure = max(grp.pressure, 1)
+	grp.setOverloaded(true)
+}
+
+func (grp *group) beginOutage() {
+	if o := &grp.outage; o.since == 0 {
+		o.since, o.limitBefore = grp.gate.now, grp.limit
+	}
+}
+
+// allowTrial admits one request over the cap now and then while none succeeds.
+func (grp *group) allowTrial() bool {
+	g, o := grp.gate, &grp.outage
+	if !grp.adaptive() || g.settings.MaxLimit > 0 && grp.held >= g.settings.MaxLimit {
+		return false
+	}
+	interval := max(0.25, 4*grp.latency/min(grp.limit, 1))
+	if o.since > 0 {
+		interval = max(0.25, 4*grp.baseline)
+	}
+	if grp.workers {
+		// Jobs may just be long, and nobody is refused meanwhile.
+		interval = max(interval, 1, o.lastTrial-grp.lastSuccess)
+	}
+	if g.now < max(grp.lastSuccess, o.lastTrial)+interval {
+		return false
+	}
+	grp.beginOutage()
+	o.lastTrial = g.now
+	return true
+}
+
+// recover ends an outage at its first success. If that was prompt, the requests
+// that still hang are written off and the old cap is back at once.
+func (grp *group) recover(s *Slot) {
+	g, o := grp.gate, grp.outage
+	grp.outage = outage{}
+	if o.since == 0 || s.start < o.since || s.overdue {
+		return
+	}
+	for _, other := range slices.Clone(g.agenda) {
+		if other.route.group == grp && other.stage == running && other.overdue {
+			g.writeOff(other)
+		}
+	}
+	if o.limitBefore > grp.limit {
+		grp.setLimit(o.limitBefore, "recovered", grp.subject()+" answers again")
+		grp.round.reset()
+	}
+}

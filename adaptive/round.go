@@ -1,0 +1,255 @@
+package adaptive
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/headroom/headroom/admit"
+)
+
+// period counts what arrived and ended between two rounds.
+type period struct {
+	since                               float64
+	arrivals, successes, drops, expired int
+	excess, excessSquares               float64
+	overTarget                          int
+	slowest                             float64
+	routes                              []*route
+}
+
+func (p *period) add(r *route, latency, target float64) {
+	excess := latency - r.mean
+	p.successes++
+	p.excess += excess
+	p.excessSquares += excess * excess
+	p.slowest = max(p.slowest, latency)
+	if latency > target {
+		p.overTarget++
+	}
+	if r.standing.periodCount == 0 {
+		p.routes = append(p.routes, r)
+	}
+	r.standing.periodCount++
+	r.standing.periodExcess += excess
+}
+
+func (p *period) restart(now float64) {
+	for _, r := range p.routes {
+		r.standing.periodCount, r.standing.periodExcess = 0, 0
+	}
+	*p = period{since: now, routes: p.routes[:0]}
+}
+
+// rounds is the state of a group's ordinary control.
+type rounds struct {
+	round cohort
+	last  reading
+	// wanted is the law's cap. The cap in force follows it in steps worth reporting.
+	wanted float64
+	// anchor is the round at which the present run of cuts began.
+	anchor reading
+	// pressure is the backlog that demand would have built had nothing been refused.
+	pressure float64
+	// demand and throughput are recent rates, and capacity the throughput with the cap full.
+	demand, throughput, capacity float64
+	// local says that the bottleneck is this process's CPU.
+	local bool
+}
+
+// enrol adds an admitted request to the cohort that is open, if any.
+func (grp *group) enrol(s *Slot) {
+	if !grp.adaptive() || s.route.mean == 0 {
+		return
+	}
+	c := &grp.round
+	if grp.probe.phase != notProbing {
+		c = grp.probe.open(s.start)
+	}
+	if c == nil || c.closed {
+		return
+	}
+	if c.opened == 0 {
+		c.opened, c.openedArea = s.start, grp.area
+	}
+	s.assumed = s.route.mean
+	s.cohort = c.add(s.start, s.assumed)
+}
+
+func (grp *group) closeCohort(c *cohort) {
+	grp.hold(0)
+	c.closed, c.inFlight = true, float64(grp.held)
+	if elapsed := grp.gate.now - c.opened; c.opened > 0 && elapsed > 0 {
+		c.inFlight = (grp.area - c.openedArea) / elapsed
+	}
+	c.inFlight = max(c.inFlight, minLimit)
+}
+
+// roundSize is the number of samples that gives a mean to about 10%.
+func (grp *group) roundSize() int { return int(clamp(12+100*grp.spread(), 16, 128)) }
+
+func (grp *group) stepRound() {
+	c, now := &grp.round, grp.gate.now
+	if grp.probeIsDue() {
+		grp.beginRoutineProbe()
+		return
+	}
+	if !c.closed && c.opened > 0 {
+		elapsed, size := now-c.opened, c.size()
+		enough := size+c.lateIgnored >= grp.roundSize() || c.ignored >= 4*grp.roundSize()
+		// A quiet group makes do with fewer samples, and moves its cap less.
+		patient := size >= 4 && elapsed > 8*grp.latency || c.drops >= 2 && c.successes == 0
+		if (enough || patient) && elapsed > max(grp.latency/3, 0.005) {
+			grp.closeCohort(c)
+		}
+	}
+	if c.complete() || c.closed && c.successes == 0 && c.drops >= 2 {
+		grp.endRound()
+	}
+}
+
+func (grp *group) endRound() {
+	c, before := &grp.round, grp.limit
+	result := c.read(grp.gate.now)
+	switch {
+	case result.successes == 0 && result.drops > 0:
+		grp.fail()
+	case result.successes == 0:
+		if c.ignored > c.lateIgnored && grp.queue.size > 0 {
+			grp.setLimit(2*grp.limit, "room", "requests on "+grp.subject()+" end promptly")
+		}
+	case grp.reviseBaseline(result):
+		return
+	default:
+		grp.steer(result, min(1, math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize()))))
+		grp.planProbe()
+	}
+	grp.endPeriod(result, grp.limit/before)
+	grp.round.reset()
+}
+
+// steer lets the law move the cap. A confidence below 1 takes that part of the step.
+func (grp *group) steer(result reading, confidence float64) {
+	grp.last = result
+	change := grp.law.Update(Sample{
+		Limit: grp.wanted, InFlight: result.inFlight,
+		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
+		Throughput: result.inFlight / result.latency, Successes: result.successes, Drops: result.drops,
+		CPU: grp.gate.cpu(),
+	})
+	wanted := grp.wanted
+	if !math.IsNaN(change.Limit) {
+		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
+	}
+	grp.fitCeiling()
+	reason := change.Reason
+	if grp.ceiling < wanted {
+		reason = "latency_target"
+	}
+	bounded := grp.bound(wanted) != wanted
+	if wanted = grp.bound(wanted); bounded || math.Abs(math.Log(wanted/grp.limit)) > 0.06 {
+		grp.setLimit(wanted, reason, "")
+	}
+	grp.wanted = wanted
+}
+
+// reviseBaseline acts on a round that contradicts the baselines. It reports whether that ended the round.
+func (grp *group) reviseBaseline(result reading) bool {
+	ratio := (result.latency - grp.jitter()) / result.baseline
+	if grp.isBelowBaseline(result, 3) {
+		grp.rebase(&grp.round, result, result.ratio()+result.scatter)
+		grp.probe.confirmed = false
+	}
+	anchor := grp.anchor
+	if ratio < 1.25 {
+		grp.probe.settled = true
+	}
+	if ratio < 1.25 || result.drops > 0 {
+		grp.anchor = reading{}
+		return false
+	}
+	if anchor.successes == 0 || result.inFlight > anchor.inFlight || math.Abs(math.Log(result.ratio()/anchor.ratio())) > 0.2+2*result.scatter/result.ratio() {
+		grp.anchor = result
+		return false
+	}
+	// Concurrency has fallen and latency has not. In a fleet that is also what
+	// losing share to the others looks like, but they hold latency near the law's aim.
+	needed := 0.5
+	if grp.probe.alone {
+		needed = 0.75
+	}
+	atFloor := grp.limit <= grp.bound(0)
+	if (result.inFlight > needed*anchor.inFlight && !atFloor) || (ratio < 2.5 && grp.probe.settled && !grp.probe.alone) || grp.ceiling <= grp.limit {
+		return false
+	}
+	grp.adoptSlower(&grp.round, result, anchor.inFlight)
+	return true
+}
+
+func (grp *group) isBelowBaseline(result reading, errors float64) bool {
+	scatter := max(result.scatter, result.ratio()*math.Sqrt(grp.spread()/float64(result.successes))*0.7)
+	return result.successes >= 4 && result.ratio()+errors*scatter < 0.97
+}
+
+// endPeriod updates the rates, and from them whether the group is overloaded.
+// growth is the factor by which the round moved the cap.
+func (grp *group) endPeriod(result reading, growth float64) {
+	p, g := &grp.period, grp.gate
+	elapsed := g.now - p.since
+	if elapsed <= 0 {
+		return
+	}
+	grp.measureRates(result.inFlight > 0.8*grp.limit/growth && growth < 1.25)
+	// A cap that is still moving fast has not found the capacity yet.
+	surplus := float64(p.arrivals)
+	if result.successes > 0 {
+		surplus -= max(float64(p.successes), elapsed*grp.limit/result.latency)
+	}
+	steady := growth > 0.75 && growth < 1.25
+	if surplus < 0 || steady || result.drops > result.successes || p.expired > 0 {
+		threshold := 30 + grp.limit/2
+		if grp.local {
+			threshold /= 2
+		}
+		grp.pressure = clamp(grp.pressure+surplus, 0, 2*threshold)
+		grp.setOverloaded(grp.pressure > threshold || grp.overloaded() && grp.pressure > 0)
+	}
+	if p.successes > 0 && grp.probe.settled {
+		grp.reviewMembers()
+	}
+	p.restart(g.now)
+}
+
+func (grp *group) measureRates(full bool) {
+	p, g := &grp.period, grp.gate
+	elapsed := g.now - p.since
+	weight := clamp(min(elapsed/0.5, float64(p.arrivals+p.successes)/200), 0.02, 1)
+	grp.demand = blend(grp.demand, float64(p.arrivals)/elapsed, weight)
+	grp.throughput = blend(grp.throughput, float64(p.successes)/elapsed, weight)
+	if full {
+		grp.capacity = blend(grp.capacity, float64(p.successes)/elapsed, weight)
+	}
+	cpu := g.cpu()
+	grp.local = g.yielding.Load() && (!cpu.Known || cpu.Value > 0.7)
+	if grp.overloaded() {
+		g.learnt.groups[grp.index] = learntCapacity{perSecond: grp.capacity, local: grp.local}
+	}
+}
+
+// cpu is the container's CPU load. A quota that holds the container back is a full CPU.
+func (g *Gate) cpu() admit.Reading {
+	if g.system == nil {
+		return admit.Reading{}
+	}
+	signals := g.system.Signals()
+	if signals.Throttled.Value > 0.2 {
+		return admit.Known(1)
+	}
+	return signals.CPU
+}
+
+func (grp *group) describeLatency() string {
+	if grp.last.successes == 0 {
+		return "requests on " + grp.subject() + " are overdue"
+	}
+	return fmt.Sprintf("latency on %s is %.1f times its baseline", grp.subject(), grp.last.ratio())
+}
