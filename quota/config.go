@@ -1,0 +1,130 @@
+package quota
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/quota/internal/meter"
+)
+
+const (
+	defaultMaxKeys    = 250_000
+	defaultPacingWait = 500 * time.Millisecond
+	defaultWarmUp     = 10 * time.Second
+)
+
+// NoWait as Config.MaxWait makes pacing refuse any request that it would have to delay.
+const NoWait time.Duration = -1
+
+// Store counts limits for a whole fleet. Package redisquota provides one.
+type Store = meter.Store
+
+// Config describes a Limiter. Only Rate is needed.
+type Config struct {
+	// Name appears in refusals and telemetry. A limit with a Store needs one:
+	// instances share the count of limits that have the same name and rate.
+	Name string
+	Rate Rate
+	// Algorithm is TokenBucket by default.
+	Algorithm Algorithm
+	// Burst is a token bucket's capacity. Default: the rate's count.
+	Burst int64
+	// MaxWait is how long a token bucket or pacing may delay a request rather than
+	// refuse it. A deadline shortens it. Default: none, and 500 ms for pacing.
+	MaxWait time.Duration
+	// WarmUp is how long that algorithm takes to reach the rate. Default: 10 s.
+	WarmUp time.Duration
+
+	// Key gives each of its values a count of its own. Default: one count for
+	// all requests. Allow, Take and Wait are given their key and ignore this.
+	Key Key
+	// Except gives some keys another rate, and a burst in proportion. They are never forgotten.
+	Except map[string]Rate
+	// ShareRest makes the keys that are not in Except share one count.
+	ShareRest bool
+	// MaxKeys bounds the keys that are tracked. Default: 250,000.
+	MaxKeys int
+
+	// When chooses the requests that the limit covers. Default: all.
+	When Condition
+	// Cost gives the units that a request takes, at least 1. Default: Request.Cost.
+	Cost func(context.Context, *admit.Request) int64
+	// Shadow counts what would be refused, but refuses and delays nothing.
+	Shadow bool
+	// Store shares the count between instances. Default: this process counts alone.
+	Store Store
+}
+
+func (c *Config) validate() error {
+	if c.Algorithm > WarmUp {
+		return fmt.Errorf("Algorithm is %d; use one of the package's constants", c.Algorithm)
+	}
+	if err := cmp.Or(c.Rate.validate("Rate", c.Algorithm), c.Key.err); err != nil {
+		return err
+	}
+	switch {
+	case c.Burst < 0 || c.Burst > maxCount:
+		return fmt.Errorf("Burst is %d; set it from 1 to %d, or leave it out", c.Burst, int64(maxCount))
+	case c.Burst != 0 && c.Algorithm != TokenBucket:
+		return fmt.Errorf("Burst is set, but %v has no burst; leave it out or use a token bucket", c.Algorithm)
+	case c.MaxWait < NoWait || c.MaxWait > maxPeriod:
+		return fmt.Errorf("MaxWait is %v; set it to a time up to 366 days, or to NoWait", c.MaxWait)
+	case c.MaxWait > 0 && c.Algorithm != TokenBucket && c.Algorithm != Pacing:
+		return fmt.Errorf("MaxWait is set, but %v never delays; leave it out, or use pacing or a token bucket", c.Algorithm)
+	case c.WarmUp < 0 || c.WarmUp > maxPeriod:
+		return fmt.Errorf("WarmUp is %v; set it to a time up to 366 days, or leave it out", c.WarmUp)
+	case c.WarmUp != 0 && c.Algorithm != WarmUp:
+		return fmt.Errorf("WarmUp is set, but %v does not warm up; leave it out or use warm_up", c.Algorithm)
+	case c.MaxKeys < 0 || c.MaxKeys == 1:
+		return fmt.Errorf("MaxKeys is %d; set it to 2 or more, or leave it out", c.MaxKeys)
+	case c.Store != nil && c.Name == "":
+		return errors.New("a limit with a Store has no Name; give it the same one on every instance")
+	}
+	return nil
+}
+
+func (c *Config) maxWait() time.Duration {
+	if c.Algorithm == Pacing && c.MaxWait == 0 {
+		return defaultPacingWait
+	}
+	return max(c.MaxWait, 0)
+}
+
+// spec describes the counter for the limit's own rate or an exception's.
+func (c *Config) spec(rate Rate, maxKeys int) meter.Spec {
+	limit := meter.Limit{Algorithm: c.Algorithm, Count: rate.Count, Per: rate.Per, Burst: rate.Count}
+	if c.Burst > 0 && c.Rate.Count > 0 && rate.Count > 0 {
+		scale := float64(rate.Count) / float64(c.Rate.Count) * float64(c.Rate.Per) / float64(rate.Per)
+		limit.Burst = int64(min(max(math.Round(float64(c.Burst)*scale), 1), maxCount))
+	}
+	if c.Algorithm == WarmUp {
+		limit.WarmUp = cmp.Or(c.WarmUp, defaultWarmUp)
+	}
+	return meter.Spec{Name: c.Name, Limit: limit, MaxKeys: maxKeys, Waits: c.maxWait() > 0}
+}
+
+func (c *Config) describe() string {
+	text := c.Rate.String()
+	if !c.ShareRest {
+		text += c.Key.forEach()
+	}
+	if c.Algorithm != TokenBucket {
+		text += ", " + c.Algorithm.String()
+	}
+	if c.Burst > 0 {
+		text += fmt.Sprintf(", burst %d", c.Burst)
+	}
+	return text
+}
+
+func configError(name string, err error) error {
+	if name == "" {
+		return fmt.Errorf("quota: %w", err)
+	}
+	return fmt.Errorf("quota %q: %w", name, err)
+}
