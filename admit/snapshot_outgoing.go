@@ -1,11 +1,61 @@
 package admit
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // OutgoingState is the calls that this service makes.
 type OutgoingState struct {
 	Dependencies []DependencyState
 	Breakers     []BreakerState
+}
+
+// AddDependency adds a dependency in order of name, or sums it with one of the same name.
+func (o *OutgoingState) AddDependency(state DependencyState) {
+	sum := named(&o.Dependencies, state.Name, func(d *DependencyState) *string { return &d.Name })
+	sum.Limit += state.Limit
+	sum.InFlight += state.InFlight
+	sum.Success += state.Success
+	sum.Failed += state.Failed
+	sum.PushedBack += state.PushedBack
+	sum.Refused += state.Refused
+	sum.Cancelled += state.Cancelled
+	sum.ShadowRefused += state.ShadowRefused
+	sum.Retries += state.Retries
+	sum.Throttle = max(sum.Throttle, state.Throttle)
+	sum.Latency = max(sum.Latency, state.Latency)
+}
+
+// AddBreaker adds a breaker in order of name, or sums it with one of the same
+// name. The sum is closed only if both are.
+func (o *OutgoingState) AddBreaker(state BreakerState) {
+	sum := named(&o.Breakers, state.Name, func(b *BreakerState) *string { return &b.Name })
+	if sum.State == "" || sum.State == "closed" {
+		sum.State, sum.Since = state.State, state.Since
+	}
+	sum.Trips += state.Trips
+	sum.Refused += state.Refused
+}
+
+// AddFallback adds a fallback in order of name, or sums it with one of the same name.
+func (d *DegradationState) AddFallback(state FallbackState) {
+	sum := named(&d.Fallbacks, state.Name, func(f *FallbackState) *string { return &f.Name })
+	sum.Cached += state.Cached
+	sum.Static += state.Static
+}
+
+// named finds or inserts the item of a name in a sorted list. Names become
+// metric labels, which must not repeat.
+func named[T any](list *[]T, name string, nameOf func(*T) *string) *T {
+	i, found := slices.BinarySearchFunc(*list, name, func(item T, name string) int { return cmp.Compare(*nameOf(&item), name) })
+	if !found {
+		var item T
+		*nameOf(&item) = name
+		*list = slices.Insert(*list, i, item)
+	}
+	return &(*list)[i]
 }
 
 // DependencyState is one service that is called.
@@ -15,9 +65,14 @@ type DependencyState struct {
 	Limit    float64
 	InFlight int
 	// Each attempt is counted once: it succeeded, failed, was pushed back by
-	// the dependency, or was refused here and never sent.
-	Success, Failed, PushedBack, Refused uint64
-	Retries                              uint64
+	// the dependency, was refused here and never sent, or its caller gave up.
+	Success, Failed, PushedBack, Refused, Cancelled uint64
+	// ShadowRefused counts attempts that were sent and that enforcing would have refused.
+	ShadowRefused uint64
+	// Retries counts the attempts that were not their call's first.
+	Retries uint64
+	// Latency is the recent mean of the successes, or 0 if unknown.
+	Latency time.Duration
 	// Throttle is the share of calls, 0 to 1, that is held back because the dependency refuses.
 	Throttle float64
 }
@@ -34,9 +89,11 @@ type BreakerState struct {
 // DegradationState is the degradation level, its features and the fallbacks.
 type DegradationState struct {
 	// InUse says that levels are set up.
-	InUse     bool
-	Level     int
-	Pinned    bool
+	InUse  bool
+	Level  int
+	Pinned bool
+	// Load is the saturation that the level follows.
+	Load      float64
 	Features  []FeatureState
 	Fallbacks []FallbackState
 }
@@ -44,7 +101,7 @@ type DegradationState struct {
 // FeatureState is one feature that a level or an operator can turn off.
 type FeatureState struct {
 	Name string
-	// OffAt is the level that turns it off.
+	// OffAt is the level that turns it off, or 0 if none does.
 	OffAt int
 	On    bool
 	// Overridden says that an operator's switch decides, not the level.

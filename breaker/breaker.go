@@ -1,0 +1,184 @@
+// Package breaker is a circuit breaker: it stops calls to something that is
+// failing, and finds out by itself when to let them through again.
+//
+// A closed breaker counts how calls end. When too many in its window failed or
+// were slow, it opens and refuses every call. After Settings.OpenFor it is half
+// open and lets a few probes through: if enough succeed it closes with an empty
+// window, and otherwise it opens again. With the defaults, 10 failures in 20
+// calls within 10 s open it for 10 s.
+//
+// A Breaker works alone. A Set keeps one for each instance or route, and is a
+// check for a headroom.Guard. Package client gives one to each dependency.
+package breaker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom/admit"
+)
+
+// Breaker is one circuit breaker. It is safe for concurrent use, runs no
+// goroutine and needs no closing.
+type Breaker struct {
+	settings Settings
+	publish  func(admit.Event)
+	epoch    time.Time
+	// phase is written under mu.
+	phase atomic.Uint32
+	// careful says that a success could open the breaker, by bringing the window up to MinCalls.
+	careful atomic.Bool
+
+	_ [64]byte
+	// successes belong in the window's newest bucket. Counting them here spares
+	// a healthy call the lock and the clock.
+	successes atomic.Int64
+	_         [56]byte
+
+	mu     sync.Mutex
+	window window
+	// stepEnd settles the successes when their bucket ends. It is idle while there are none.
+	stepEnd *time.Timer
+	// since is when the state began, as a time since epoch.
+	since          time.Duration
+	streak         streak
+	probes         probes
+	trips, refused uint64
+	changes        []admit.Event
+	publishing     bool
+}
+
+// New returns a closed breaker. If publish is not nil it gets each change of
+// state once, in order and outside any lock, so it may use the breaker.
+// Guard.Publish fits.
+func New(settings Settings, publish func(admit.Event)) (*Breaker, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, fmt.Errorf("breaker: %w", err)
+	}
+	return newBreaker(settings.withDefaults(), publish), nil
+}
+
+func newBreaker(settings Settings, publish func(admit.Event)) *Breaker {
+	return &Breaker{settings: settings, publish: publish, epoch: time.Now(), window: newWindow(&settings)}
+}
+
+// Result is how a call ended.
+type Result uint8
+
+// The results.
+const (
+	// Success is any answer that shows the dependency at work.
+	Success Result = iota
+	// Failure counts against the dependency.
+	Failure
+	// Ignored counts as neither. An ignored probe makes room for another.
+	Ignored
+)
+
+// Classify is how Do and Call.Done read an error. A cancellation, a refusal and
+// an error wrapped by headroom.Ignore are ignored; any other is a failure.
+func Classify(err error) Result {
+	if err == nil {
+		return Success
+	}
+	outcome, marked := admit.Marked(err)
+	if marked && outcome == admit.OutcomeIgnored || errors.Is(err, context.Canceled) || errors.Is(err, admit.ErrRefused) {
+		return Ignored
+	}
+	return Failure
+}
+
+// Do runs work and returns its error, or returns an *admit.Refusal without
+// running it. A panic counts as a failure and goes on.
+func (b *Breaker) Do(work func() error) error {
+	ticket, refusal := b.allow()
+	if refusal != nil {
+		return refusal
+	}
+	result := Failure
+	defer func() { b.finish(ticket, result) }()
+	err := work()
+	result = Classify(err)
+	return err
+}
+
+// Allow asks for one call, which the caller must then finish. Its error is an *admit.Refusal.
+func (b *Breaker) Allow() (Call, error) {
+	ticket, refusal := b.allow()
+	if refusal != nil {
+		return Call{}, refusal
+	}
+	return Call{b, ticket}, nil
+}
+
+// Call is one call that a breaker allowed. Do not copy it once in use. After it
+// is finished its methods do nothing, as on the zero Call.
+type Call struct {
+	breaker *Breaker
+	ticket  ticket
+}
+
+// Done finishes the call with the result that Classify gives err.
+func (c *Call) Done(err error) { c.Finish(Classify(err)) }
+
+// Finish is Done for a caller that has chosen the result itself.
+func (c *Call) Finish(result Result) {
+	if b := c.breaker; b != nil {
+		c.breaker = nil
+		b.finish(c.ticket, result)
+	}
+}
+
+// Restart sets the call's clock back to zero, so that a wait for something else does not make it slow.
+func (c *Call) Restart() {
+	if c.breaker != nil {
+		c.ticket = c.breaker.issue(c.ticket.phase())
+	}
+}
+
+// State returns the state now.
+func (b *Breaker) State() State {
+	b.mu.Lock()
+	defer b.unlock()
+	return b.stateLocked(b.now())
+}
+
+// Report adds the breaker to a guard's snapshot: see Guard.AddSource.
+func (b *Breaker) Report(snapshot *admit.Snapshot) {
+	b.mu.Lock()
+	defer b.unlock()
+	state := b.stateLocked(b.now())
+	snapshot.Outgoing.AddBreaker(admit.BreakerState{
+		Name: b.settings.Name, State: state.String(), Since: b.epoch.Add(b.since), Trips: b.trips, Refused: b.refused,
+	})
+}
+
+func (b *Breaker) allow() (ticket, *admit.Refusal) {
+	if current := b.current(); current.state() == Closed {
+		return b.issue(current), nil
+	}
+	return b.allowUnlessOpen()
+}
+
+func (b *Breaker) issue(current phase) ticket {
+	if b.settings.Slow > 0 {
+		return newTicket(current, b.now())
+	}
+	return ticket(current)
+}
+
+func (b *Breaker) finish(t ticket, result Result) {
+	slow := b.settings.Slow > 0 && t.age(b.now()) > b.settings.Slow
+	if result != Success || slow || t.phase().state() != Closed || b.careful.Load() {
+		b.record(t.phase(), result, slow)
+	} else if t.phase() == b.current() {
+		b.countSuccess()
+	}
+}
+
+func (b *Breaker) current() phase     { return phase(b.phase.Load()) }
+func (b *Breaker) now() time.Duration { return time.Since(b.epoch) }

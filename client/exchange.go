@@ -1,0 +1,231 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/breaker"
+)
+
+const (
+	// schedulingDelay is what timers and the scheduler may add to a healthy call.
+	schedulingDelay = 10 * time.Millisecond
+	// shedding is how lately a dependency must have served a call for Unavailable to mean "busy".
+	shedding = time.Second
+)
+
+// Exchange is one call through all its attempts. It is for code that adapts a
+// transport; Do shows its use. It must not be copied once in use, or used by
+// two goroutines at once.
+type Exchange struct {
+	dependency *dependency
+	setup      *setup
+	call       Call
+	attempts   int
+
+	// The rest is the attempt under way.
+	waiting bool
+	began   time.Duration
+	permit  headroom.Permit
+	// Most dependencies have one breaker, which thus needs no allocation.
+	firstBreaker breaker.Call
+	moreBreakers []breaker.Call
+	// keep says that the permit outlasts the answer, and paused that its time means nothing.
+	keep, paused bool
+}
+
+// Begin admits a call's first attempt, or returns an *admit.Refusal or the
+// context's error. The caller sends the attempt, gives its result to Answer,
+// and must call End at last.
+func (c *Client) Begin(ctx context.Context, call Call) (Exchange, error) {
+	if call.Request.Priority == admit.Normal {
+		call.Request.Priority = PriorityOf(ctx)
+	}
+	if call.Instance == call.Dependency {
+		call.Instance = ""
+	}
+	d := c.find(call.Dependency)
+	e := Exchange{dependency: d, setup: d.currentSetup(), call: call}
+	if e.setup.mode == admit.Off {
+		return Exchange{}, nil
+	}
+	err := e.admit(ctx)
+	return e, err
+}
+
+// Answer records how the attempt ended. If the call should be sent again, it
+// waits, admits the next attempt and returns true.
+func (e *Exchange) Answer(ctx context.Context, result Result) (again bool) {
+	if !e.waiting {
+		return false
+	}
+	d := e.dependency
+	retriable := e.record(ctx, result)
+	if !retriable || result.Final || !e.call.Repeatable || e.attempts >= e.setup.attempts || ctx.Err() != nil {
+		return false
+	}
+	wait := retryWait(e.attempts, min(result.RetryAfter, 24*time.Hour))
+	if !hasTime(ctx, wait, d.usualLatency()) || !d.budget.spend() {
+		return false
+	}
+	if !sleep(ctx, wait) || e.admit(ctx) != nil {
+		d.budget.refund()
+		return false
+	}
+	d.retries.Add(1)
+	return true
+}
+
+// KeepQuotas has a successful call hold its bulkheads after Answer, until End,
+// as while a body is read. It reports whether there may be any to hold; if not,
+// End is not needed after Answer.
+func (e *Exchange) KeepQuotas() bool {
+	e.keep = e.waiting && e.setup.hasChecks
+	return e.keep
+}
+
+// Stream says that the call is a stream: it holds no slot under the adaptive
+// cap, is never slow, and keeps its bulkheads until End.
+func (e *Exchange) Stream() {
+	e.KeepQuotas()
+	e.paused = true
+	e.permit.Pause()
+}
+
+// End frees all that the call holds. An attempt with no Answer counts for
+// nothing. A second End does nothing.
+func (e *Exchange) End() {
+	if e.waiting {
+		e.record(context.Background(), Result{Verdict: Void})
+	}
+	if e.paused {
+		e.permit.Finish(admit.OutcomeIgnored)
+	} else {
+		e.permit.Finish(admit.OutcomeSuccess)
+	}
+}
+
+func (e *Exchange) admit(ctx context.Context) error {
+	d := e.dependency
+	defer func() {
+		if !e.waiting {
+			e.finishBreakers(breaker.Ignored)
+		}
+	}()
+	err := ctx.Err()
+	if err == nil {
+		if err = e.screen(); err != nil && e.setup.mode == admit.Shadow {
+			d.shadowRefused.Add(1)
+			err = nil
+		}
+	}
+	if err == nil {
+		e.permit, err = d.guard.Acquire(ctx, e.call.Request)
+	}
+	switch {
+	case err == nil:
+		e.waiting, e.began = true, d.now()
+		e.attempts++
+		e.restartBreakers()
+		d.inFlight.Add(1)
+	case errors.Is(err, admit.ErrRefused):
+		d.refused.Add(1)
+	default:
+		d.cancelled.Add(1)
+	}
+	return err
+}
+
+// screen asks the breakers and the throttle.
+func (e *Exchange) screen() error {
+	e.moreBreakers = e.moreBreakers[:0]
+	for i, set := range e.setup.breakers {
+		call, err := set.Allow(e.call.Instance, e.call.Request.Route)
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			e.firstBreaker = call
+		} else {
+			e.moreBreakers = append(e.moreBreakers, call)
+		}
+	}
+	if e.setup.throttled && e.dependency.throttle.holdsBack(&e.call) {
+		return &admit.Refusal{Reason: admit.ReasonThrottled, Rule: e.dependency.label, RetryAfter: memory}
+	}
+	return nil
+}
+
+// record tells every mechanism how the attempt ended, and reports whether another might do better.
+func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
+	d := e.dependency
+	now := d.now()
+	e.waiting = false
+	d.inFlight.Add(-1)
+	outcome, health := admit.OutcomeIgnored, breaker.Ignored
+	switch result.Verdict {
+	case Succeeded, Answered:
+		health = breaker.Success
+		if result.Verdict == Succeeded && !e.paused {
+			outcome = admit.OutcomeSuccess
+			d.learn(now - e.began)
+		}
+		d.success.Add(1)
+		d.lastSuccess.Store(int64(now))
+		d.throttle.countAccepted(&e.call)
+		d.budget.earn(e.setup.retryBudget)
+	case Failed:
+		health, retriable = breaker.Failure, true
+		d.failed.Add(1)
+		d.throttle.countAccepted(&e.call)
+	case PushedBack, Unavailable:
+		outcome, retriable = admit.OutcomeOverloaded, true
+		if result.Verdict == Unavailable && (!e.setup.defaultBreaker || now-time.Duration(d.lastSuccess.Load()) > shedding) {
+			health = breaker.Failure
+			d.failed.Add(1)
+		} else {
+			d.pushedBack.Add(1)
+		}
+		if e.setup.throttled {
+			d.throttle.countRefused(&e.call)
+		}
+	case Abandoned:
+		outcome = admit.OutcomeAbandoned
+		if retriable = !e.paused && d.ranOutOfTime(ctx, result, now-e.began); retriable {
+			health = breaker.Failure
+			d.failed.Add(1)
+		} else {
+			d.cancelled.Add(1)
+		}
+	case Void:
+		d.cancelled.Add(1)
+	}
+	if e.paused {
+		e.restartBreakers()
+	}
+	e.finishBreakers(health)
+	switch {
+	case !e.keep || result.Verdict != Succeeded:
+		e.permit.Finish(outcome)
+	case !e.paused:
+		e.permit.Detach()
+	}
+	return retriable
+}
+
+func (e *Exchange) restartBreakers() {
+	e.firstBreaker.Restart()
+	for i := range e.moreBreakers {
+		e.moreBreakers[i].Restart()
+	}
+}
+
+func (e *Exchange) finishBreakers(result breaker.Result) {
+	e.firstBreaker.Finish(result)
+	for i := range e.moreBreakers {
+		e.moreBreakers[i].Finish(result)
+	}
+}
