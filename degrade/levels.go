@@ -110,11 +110,19 @@ func (l *Levels) Pin(level int) error {
 // Unpin lets the level follow the load again.
 func (l *Levels) Unpin() { l.setPin(false, 0) }
 
-// Switch sets the switch of a feature that the code or the policy has declared.
-func (l *Levels) Switch(name string, position Switch) error {
-	if err := position.validate(); err != nil {
-		return fmt.Errorf("degrade: %w", err)
+// Override holds a feature on or off, whatever the level, until ClearOverride.
+// The code or the policy must have declared it.
+func (l *Levels) Override(name string, on bool) error {
+	if on {
+		return l.setSwitch(name, On)
 	}
+	return l.setSwitch(name, Off)
+}
+
+// ClearOverride leaves a feature to the level again. An unknown one has no override to clear.
+func (l *Levels) ClearOverride(name string) { _ = l.setSwitch(name, Auto) }
+
+func (l *Levels) setSwitch(name string, position Switch) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := l.features[name]
