@@ -50,7 +50,7 @@ type setup struct {
 
 func (c *Client) newDependency(name string) *dependency {
 	d := &dependency{client: c, name: name, label: cmp.Or(roster.Label(name), "(unnamed)"), epoch: time.Now()}
-	d.guard = must(headroom.New(headroom.WithoutSystem()))
+	d.guard = must(headroom.New())
 	d.budget.balance.Store(firstRetries * retryCost)
 	d.lastSuccess.Store(-int64(time.Hour))
 	d.setup.Store(&setup{})
@@ -64,7 +64,7 @@ func (d *dependency) configure() *setup {
 	defer d.mu.Unlock()
 	settings, mixed := d.client.policy.Load().settingsOf(d.name), d.name == overflowName
 	next := &setup{
-		mode:           d.client.guard.Mode(),
+		mode:           admit.Enforce,
 		attempts:       cmp.Or(settings.Attempts, d.client.attempts),
 		retryBudget:    cmp.Or(settings.RetryBudget, defaultRetryBudget),
 		defaultBreaker: len(settings.Breakers) == 0,
@@ -115,7 +115,7 @@ func must[T any](value T, err error) T {
 }
 
 func (d *dependency) currentSetup() *setup {
-	if current := d.setup.Load(); current.mode == d.client.guard.Mode() {
+	if current := d.setup.Load(); current != nil {
 		return current
 	}
 	return d.configure()
