@@ -1,52 +1,147 @@
 // Package headroomgrpc puts a headroom.Guard in front of gRPC handlers.
+//
+// A unary call holds a slot while its handler runs. A stream is admitted once,
+// when it opens, and holds a slot only while one of its messages is being
+// handled; under overload its messages are delayed, and never dropped.
 package headroomgrpc
 
 import (
 	"context"
 	"errors"
+	"hash/maphash"
+	"math"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/routename"
+	"github.com/headroom/headroom/internal/wire"
 )
 
-// ServerOptions returns the options that put guard in front of a server's calls.
+// ServerOptions returns the options that put guard in front of a server's calls
+// and streams. Interceptors that are chained earlier run before the guard.
 func ServerOptions(guard *headroom.Guard, options ...Option) []grpc.ServerOption {
-	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(UnaryServerInterceptor(guard, options...))}
+	s := newServer(guard, options)
+	serverOptions := []grpc.ServerOption{grpc.ChainUnaryInterceptor(s.unary), grpc.ChainStreamInterceptor(s.stream)}
+	if s.earlyRefusal {
+		serverOptions = append(serverOptions, grpc.InTapHandle(s.tap))
+	}
+	return serverOptions
 }
 
-// UnaryServerInterceptor admits each unary call through guard.
+// UnaryServerInterceptor is the part of ServerOptions for unary calls.
 func UnaryServerInterceptor(guard *headroom.Guard, options ...Option) grpc.UnaryServerInterceptor {
-	var c serverConfig
+	return newServer(guard, options).unary
+}
+
+// StreamServerInterceptor is the part of ServerOptions for streams.
+func StreamServerInterceptor(guard *headroom.Guard, options ...Option) grpc.StreamServerInterceptor {
+	return newServer(guard, options).stream
+}
+
+// TapHandle is the part of ServerOptions that WithEarlyRefusal adds, for a
+// server that has a tap of its own. It only refuses: the interceptors admit.
+func TapHandle(guard *headroom.Guard, options ...Option) tap.ServerInHandle {
+	return newServer(guard, options).tap
+}
+
+type server struct {
+	serverConfig
+	guard   *headroom.Guard
+	replies replyCache
+	// unknown names the methods that reach a grpc.UnknownServiceHandler, which clients can invent.
+	unknown routename.Namer
+	// handling has a *handlingTime for each stream method.
+	handling sync.Map
+}
+
+func newServer(guard *headroom.Guard, options []Option) *server {
+	s := &server{guard: guard, replies: replyCache{seed: maphash.MakeSeed()}}
 	for _, option := range options {
-		option(&c)
+		option(&s.serverConfig)
 	}
-	return func(ctx context.Context, in any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-		method := info.FullMethod
-		if c.exempt != nil && c.exempt(ctx, method) {
-			return handler(ctx, in)
-		}
-		request := headroom.Request{Route: method}
-		if c.route != nil {
-			request.Route = c.route(ctx, method)
-		}
-		if c.tenant != nil {
-			request.Tenant = c.tenant(ctx, method)
-		}
-		if c.priority != nil {
-			request.Priority = c.priority(ctx, method)
-		}
-		permit, err := guard.Acquire(ctx, request)
-		if errors.Is(err, headroom.ErrRefused) {
-			return nil, status.Error(codes.ResourceExhausted, err.Error())
-		} else if err != nil {
-			return nil, status.FromContextError(err).Err()
-		}
-		defer permit.Finish(headroom.OutcomeIgnored)
+	return s
+}
+
+func (s *server) unary(ctx context.Context, in any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	method := info.FullMethod
+	if s.bypasses(ctx, method) {
 		out, err := handler(ctx, in)
+		return out, s.statusError(ctx, method, err)
+	}
+	permit, err := s.guard.Acquire(ctx, s.describe(ctx, method, method))
+	if err != nil {
+		return nil, s.turnAway(ctx, method, err)
+	}
+	defer permit.Finish(headroom.OutcomeIgnored) // in case the handler panics
+	if s.detachable != nil && s.detachable(ctx, method) {
+		ctx = &detachableContext{ctx, permit}
+	}
+	out, err := handler(ctx, in)
+	s.finish(ctx, method, permit, err)
+	return out, s.statusError(ctx, method, err)
+}
+
+// tap takes no slot, because many calls that pass it never reach an interceptor.
+func (s *server) tap(ctx context.Context, info *tap.Info) (context.Context, error) {
+	method := info.FullMethodName
+	if s.bypasses(ctx, method) {
+		return ctx, nil
+	}
+	if refusal := s.guard.RefuseEarly(s.describe(ctx, method, method)); refusal != nil {
+		_, err := s.refusalError(ctx, method, refusal)
+		return ctx, err
+	}
+	return ctx, nil
+}
+
+func (s *server) bypasses(ctx context.Context, method string) bool {
+	return !s.guardProbes && wire.IsGRPCProbe(method) || s.exempt != nil && s.exempt(ctx, method)
+}
+
+func (s *server) describe(ctx context.Context, method, defaultRoute string) headroom.Request {
+	request := headroom.Request{Attributes: callAttributes{}}
+	if s.route != nil {
+		request.Route = s.route(ctx, method)
+	}
+	if request.Route == "" {
+		request.Route = defaultRoute
+	}
+	if s.tenant != nil {
+		request.Tenant = s.tenant(ctx, method)
+	}
+	if s.weight != nil {
+		request.Weight = float32(s.weight(ctx, method))
+	}
+	if s.priority != nil {
+		request.Priority = s.priority(ctx, method)
+	}
+	if s.cost != nil {
+		request.Cost = int32(min(max(s.cost(ctx, method), 1), math.MaxInt32))
+	}
+	return request
+}
+
+func (s *server) finish(ctx context.Context, method string, permit headroom.Permit, err error) {
+	if err != nil {
+		if outcome, marked := admit.Marked(err); marked {
+			permit.Finish(outcome)
+			return
+		}
+	}
+	switch {
+	case errors.Is(err, headroom.ErrRefused):
+		permit.Finish(headroom.OutcomeIgnored)
+	case s.outcome != nil:
+		permit.Finish(s.outcome(ctx, method, err))
+	case ctx.Err() != nil, status.Code(err) == codes.DeadlineExceeded, status.Code(err) == codes.Canceled:
+		permit.Finish(headroom.OutcomeAbandoned)
+	default:
 		permit.Done(err)
-		return out, err
 	}
 }

@@ -30,14 +30,17 @@ func WriteRefusal(w http.ResponseWriter, r *http.Request, refusal *headroom.Refu
 		writeGRPCRefusal(w, r, refusal)
 		return
 	}
+	status, _ := wire.Status(refusal.Reason)
 	header, seconds := w.Header(), wire.RetryDelay(refusal, time.Second)
+	if status == http.StatusTooManyRequests && refusal.Reason != admit.ReasonRateLimit {
+		seconds = max(seconds, 1) // only a quota can know that no wait is long enough
+	}
 	values := []string{"application/json", strconv.FormatInt(seconds, 10)} // one allocation for both
 	header["Content-Type"] = values[:1:1]
 	if seconds > 0 {
 		header["Retry-After"] = values[1:]
 	}
 	delete(header, "Content-Length")
-	status, _ := wire.Status(refusal.Reason)
 	w.WriteHeader(status)
 	_, _ = w.Write(refusalBody(refusal.Reason, seconds)) // it fails only if the client has left
 }
