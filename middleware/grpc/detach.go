@@ -25,8 +25,10 @@ type detacherKey struct{}
 // detachableContext is context.WithValue in one allocation.
 type detachableContext struct {
 	context.Context
-	headroom.Permit
+	permit headroom.Permit
 }
+
+func (c *detachableContext) Detach() { c.permit.Detach() }
 
 func (c *detachableContext) Value(key any) any {
 	if key == (detacherKey{}) {
