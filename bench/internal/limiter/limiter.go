@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/gradient"
 )
 
 // The names that are treated apart.
@@ -50,7 +51,7 @@ func Peers() []string {
 
 // Names returns every name that New takes.
 func Names() []string {
-	return slices.Concat([]string{None}, Peers(), []string{Headroom, Shadow})
+	return slices.Concat([]string{None}, Peers(), []string{Headroom, "headroom-gradient2", "headroom-vegas", Shadow})
 }
 
 // New returns the named limiter.
@@ -72,6 +73,10 @@ func New(name string, traffic Traffic) (Limiter, error) {
 		return newGradient2()
 	case Headroom:
 		return newGuarded(traffic)
+	case "headroom-gradient2":
+		return newGuarded(traffic, headroom.WithAlgorithm(gradient.NewGradient2))
+	case "headroom-vegas":
+		return newGuarded(traffic, headroom.WithAlgorithm(gradient.NewVegas))
 	case Shadow:
 		return newGuarded(traffic, headroom.WithMode(headroom.Shadow))
 	}

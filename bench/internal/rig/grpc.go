@@ -15,11 +15,12 @@ import (
 	"github.com/headroom/headroom/internal/load"
 )
 
-const grpcService = "bench.Service"
+// GRPCService is the name of the one service that benchmarks register.
+const GRPCService = "bench.Service"
 
-// unaryMethod describes a method that takes and returns an empty message, as generated code would.
-func unaryMethod(name string, work func(context.Context) error) grpc.MethodDesc {
-	info := &grpc.UnaryServerInfo{FullMethod: fullMethod(name)}
+// UnaryMethod describes a method that takes and returns an empty message, as generated code would.
+func UnaryMethod(name string, work func(context.Context) error) grpc.MethodDesc {
+	info := &grpc.UnaryServerInfo{FullMethod: FullMethod(name)}
 	handle := func(ctx context.Context, _ any) (any, error) {
 		if err := work(ctx); err != nil {
 			return nil, status.FromContextError(err).Err()
@@ -41,9 +42,11 @@ func unaryMethod(name string, work func(context.Context) error) grpc.MethodDesc 
 	}
 }
 
-func fullMethod(name string) string { return "/" + grpcService + "/" + name }
+// FullMethod returns the name by which a client calls a method of GRPCService.
+func FullMethod(name string) string { return "/" + GRPCService + "/" + name }
 
-func dialGRPC(address string) (*grpc.ClientConn, error) {
+// DialGRPC returns a plain connection that never retries.
+func DialGRPC(address string) (*grpc.ClientConn, error) {
 	return grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry())
 }
 
@@ -57,7 +60,7 @@ type grpcSender struct {
 }
 
 func newGRPCSender(ctx context.Context, address string, classes []scenario.Class) (*grpcSender, error) {
-	conn, err := dialGRPC(address)
+	conn, err := DialGRPC(address)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +71,7 @@ func newGRPCSender(ctx context.Context, address string, classes []scenario.Class
 		if class.Tenant != "" {
 			outgoing = metadata.AppendToOutgoingContext(outgoing, limiter.TenantHeader, class.Tenant)
 		}
-		s.methods, s.contexts = append(s.methods, fullMethod(class.Route)), append(s.contexts, outgoing)
+		s.methods, s.contexts = append(s.methods, FullMethod(class.Route)), append(s.contexts, outgoing)
 	}
 	return s, nil
 }

@@ -15,7 +15,7 @@ const Proxy = "proxy"
 
 // startProxy returns a proxy that accepts connections, and its address.
 func startProxy(ctx context.Context, program, upstream string) (*child.Process, string, error) {
-	listener, err := net.Listen("tcp", loopback)
+	listener, err := net.Listen("tcp", Loopback)
 	if err != nil {
 		return nil, "", err
 	}

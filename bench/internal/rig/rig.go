@@ -146,7 +146,7 @@ func (r Rig) setUp(ctx context.Context, s scenario.Scenario, limiterName string,
 }
 
 func (st *stand) startServer(ctx context.Context, config serverConfig) error {
-	echo, err := net.Listen("tcp", loopback)
+	echo, err := net.Listen("tcp", Loopback)
 	if err != nil {
 		return err
 	}

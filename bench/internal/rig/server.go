@@ -13,7 +13,8 @@ import (
 	"github.com/headroom/headroom/bench/internal/work"
 )
 
-const loopback = "127.0.0.1:0"
+// Loopback is the address of a free local port.
+const Loopback = "127.0.0.1:0"
 
 // serverConfig is the first thing that a server process is told.
 type serverConfig struct {
@@ -37,7 +38,7 @@ func Serve(parent child.Link) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", loopback)
+	listener, err := net.Listen("tcp", Loopback)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func listen(listener net.Listener, service *service, limiters []limiter.Limiter)
 	for i, guard := range limiters {
 		handlers[i] = guard.HTTP(mux)
 	}
-	_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:gosec // Timeouts would be one more limiter.
+	_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handlers[service.dice.Pick(len(handlers))].ServeHTTP(w, r)
 	}))
 }

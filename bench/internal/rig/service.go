@@ -108,10 +108,10 @@ func (s *service) mux() *http.ServeMux {
 }
 
 func (s *service) description() *grpc.ServiceDesc {
-	description := &grpc.ServiceDesc{ServiceName: grpcService}
+	description := &grpc.ServiceDesc{ServiceName: GRPCService}
 	for route, kind := range s.routes {
 		description.Methods = append(description.Methods,
-			unaryMethod(route, func(ctx context.Context) error { return s.serve(ctx, kind) }))
+			UnaryMethod(route, func(ctx context.Context) error { return s.serve(ctx, kind) }))
 	}
 	return description
 }
