@@ -69,7 +69,8 @@ func WithDetachable(detachable func(ctx context.Context, fullMethod string) bool
 // WithOutcome maps a handler's error, or nil, to what it says about load.
 // headroom.Overloaded and headroom.Ignore still win. By default nil is a latency
 // sample, a call that timed out or was cancelled is evidence of overload if it
-// ran for long, and other errors go to the guard's classifier.
+// ran for long, the server's own errors (Unknown, Internal, Unavailable, DataLoss)
+// go to the guard's classifier, and other codes are ignored.
 func WithOutcome(outcome func(ctx context.Context, fullMethod string, err error) headroom.Outcome) Option {
 	return func(c *serverConfig) { c.outcome = outcome }
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/routename"
 	"github.com/headroom/headroom/internal/wire"
 )
@@ -74,11 +75,14 @@ func (s *server) unary(ctx context.Context, in any, info *grpc.UnaryServerInfo, 
 		out, err := handler(ctx, in)
 		return out, s.statusError(ctx, method, err)
 	}
-	permit, err := s.guard.Acquire(ctx, s.describe(ctx, method, method))
+	request := s.describe(ctx, method, method)
+	permit, err := s.guard.Acquire(ctx, request)
 	if err != nil {
 		return nil, s.turnAway(ctx, method, err)
 	}
-	defer permit.Finish(headroom.OutcomeIgnored) // in case the handler panics
+	defer permit.Finish(admit.OutcomeFailed) // in case the handler panics
+	request, _ = permit.Checked(request)
+	ctx = withPriority(ctx, request.Priority)
 	if s.detachable != nil && s.detachable(ctx, method) {
 		ctx = &detachableContext{ctx, permit}
 	}
@@ -139,9 +143,28 @@ func (s *server) finish(ctx context.Context, method string, permit headroom.Perm
 		permit.Finish(headroom.OutcomeIgnored)
 	case s.outcome != nil:
 		permit.Finish(s.outcome(ctx, method, err))
-	case ctx.Err() != nil, status.Code(err) == codes.DeadlineExceeded, status.Code(err) == codes.Canceled:
+	case ctx.Err() != nil:
 		permit.Finish(headroom.OutcomeAbandoned)
 	default:
-		permit.Done(err)
+		finishByCode(permit, err)
 	}
+}
+
+func finishByCode(permit headroom.Permit, err error) {
+	switch status.Code(err) {
+	case codes.DeadlineExceeded, codes.Canceled:
+		permit.Finish(headroom.OutcomeAbandoned)
+	case codes.OK, codes.Unknown, codes.Internal, codes.Unavailable, codes.DataLoss:
+		permit.Done(err)
+	default:
+		permit.Finish(headroom.OutcomeIgnored) // a healthy "no", such as NotFound
+	}
+}
+
+// withPriority has the calls that a handler makes inherit its priority.
+func withPriority(ctx context.Context, priority headroom.Priority) context.Context {
+	if priority == headroom.Normal {
+		return ctx
+	}
+	return client.WithPriority(ctx, priority)
 }

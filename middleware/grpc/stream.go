@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
 )
 
 func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
@@ -26,7 +27,7 @@ func (s *server) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 	if err != nil {
 		return s.turnAway(ctx, method, err)
 	}
-	defer permit.Finish(headroom.OutcomeIgnored) // in case the handler panics
+	defer permit.Finish(admit.OutcomeFailed) // in case the handler panics
 	guarded := &guardedStream{ServerStream: stream, guard: s.guard, manyMessages: info.IsClientStream, usual: s.handlingTimeOf(name)}
 	guarded.open(permit, request)
 	defer guarded.close()
@@ -74,15 +75,15 @@ type guardedStream struct {
 }
 
 func (g *guardedStream) open(permit headroom.Permit, request headroom.Request) {
-	g.ctx = context.WithValue(g.ServerStream.Context(), detacherKey{}, g)
+	request, exempt := permit.Checked(request)
+	g.ctx = context.WithValue(withPriority(g.ServerStream.Context(), request.Priority), detacherKey{}, g)
 	if !g.manyMessages {
 		g.begin(permit, g.usual.allowance(longestFirstReply))
 		return
 	}
-	exempt := false
 	g.message, g.paced = request, !exempt
 	g.message.Priority, g.message.Cost = (request.Priority.Clamp() - 1).Clamp(), 0
-	permit.Detach()
+	permit.Idle()
 }
 
 func (g *guardedStream) Context() context.Context { return g.ctx }
@@ -174,7 +175,7 @@ func (g *guardedStream) releaseLocked(sample bool) {
 	case sample:
 		g.held.Detach()
 	default:
-		g.held.Detach()
+		g.held.Idle()
 	}
 	g.held = headroom.Permit{}
 	if g.idle != nil {

@@ -11,6 +11,8 @@ import (
 	"net/http"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/routename"
 )
 
@@ -52,10 +54,17 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	method, path := r.Method, r.URL.Path // handlers may rewrite them
 	route, curious := s.routeOf(r)
-	permit, err := s.guard.Acquire(r.Context(), s.describe(r, route))
+	request := s.describe(r, route)
+	permit, err := s.guard.Acquire(r.Context(), request)
 	if err != nil {
 		s.turnAway(w, r, err)
 		return
+	}
+	if request, _ = permit.Checked(request); request.Priority != headroom.Normal {
+		original := r
+		r = r.WithContext(client.WithPriority(r.Context(), request.Priority))
+		// Outer middleware reads the pattern, and the server removes the form's files.
+		defer func() { original.Pattern, original.MultipartForm = r.Pattern, r.MultipartForm }()
 	}
 	if status := s.serve(w, r, permit); curious && status < http.StatusBadRequest {
 		s.namer.Served(method, path)
@@ -81,8 +90,13 @@ func (s *server) describe(r *http.Request, route string) headroom.Request {
 
 // serve runs the handler under the permit and returns the reply's status.
 func (s *server) serve(w http.ResponseWriter, r *http.Request, permit headroom.Permit) int {
-	outcome := headroom.OutcomeIgnored // stands if the handler panics
-	defer func() { permit.Finish(outcome) }()
+	outcome := admit.OutcomeFailed // stands if the handler panics
+	defer func() {
+		if outcome == admit.OutcomeFailed && r.Context().Err() != nil {
+			outcome = headroom.OutcomeAbandoned // as when a proxy aborts the reply to a client that left
+		}
+		permit.Finish(outcome)
+	}()
 	if s.rateLimitHeaders {
 		setRateLimit(w.Header(), permit.Quota())
 	}
@@ -101,6 +115,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, permit headroom.P
 	status := reply.finalStatus(r)
 	switch {
 	case reply.refused:
+		outcome = headroom.OutcomeIgnored
 	case reply.detached.Load() && succeeded(status):
 		outcome = headroom.OutcomeSuccess // a stream usually ends because its client leaves
 	default:
@@ -126,15 +141,16 @@ func (s *server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 // DefaultOutcome is what a reply says about load. A 2xx is a latency sample. A
-// request whose context ended, or that got a timeout's status (503, as from
-// http.TimeoutHandler, or 504), is evidence of overload if it ran for long.
-// Anything else is ignored.
+// request whose context ended, or a 504, is evidence of overload if it ran for
+// long. Any other 5xx is a failure, which only breakers count. The rest is ignored.
 func DefaultOutcome(r *http.Request, status int) headroom.Outcome {
 	switch {
-	case r.Context().Err() != nil, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
+	case r.Context().Err() != nil, status == http.StatusGatewayTimeout:
 		return headroom.OutcomeAbandoned
 	case succeeded(status):
 		return headroom.OutcomeSuccess
+	case status >= http.StatusInternalServerError:
+		return admit.OutcomeFailed
 	default:
 		return headroom.OutcomeIgnored
 	}
