@@ -29,8 +29,8 @@ type Ceilings struct {
 	Rate float64
 	// Memory is the share, 0 to 1, of the container's limit, or else of the
 	// machine, at which normal requests are refused. Only memory that cannot be
-	// freed counts. Sheddable requests go at 95% of the ceiling, and critical
-	// ones halfway from it to the limit. 1 turns it off.
+	// freed counts. Sheddable requests go up to 5% earlier, and critical ones
+	// halfway from the ceiling to the limit. 1 turns it off.
 	//
 	// Default: 0.9 in a container with a memory limit, raised while the process
 	// sits steadily near it; none elsewhere.
@@ -47,6 +47,11 @@ func (c Ceilings) Or(fallback Ceilings) Ceilings {
 		Rate:     cmp.Or(c.Rate, fallback.Rate),
 		Memory:   cmp.Or(c.Memory, fallback.Memory),
 	}
+}
+
+// needTraffic reports whether requests must be counted and timed.
+func (c Ceilings) needTraffic() bool {
+	return c.CPU > 0 || c.Load > 0 || c.Latency > 0 || c.InFlight > 0
 }
 
 const (
