@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/headroom/headroom/bench/internal/limiter"
 	headroomgrpc "github.com/headroom/headroom/middleware/grpc"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 )
@@ -46,9 +45,6 @@ func BenchmarkHTTP(b *testing.B) {
 	run("headroom-hidden-mux", func(b *testing.B) http.Handler {
 		return headroomhttp.Middleware(newGuard(b))(http.HandlerFunc(mux.ServeHTTP))
 	})
-	for _, name := range limiter.Peers() {
-		run(name, func(b *testing.B) http.Handler { return newLimiter(b, name).HTTP(mux) })
-	}
 }
 
 // BenchmarkGRPC is the whole cost of the unary interceptor over 100 methods, in process.
