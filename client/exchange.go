@@ -79,12 +79,20 @@ func (e *Exchange) Answer(ctx context.Context, result Result) (again bool) {
 	return true
 }
 
-// KeepQuotas has a successful call hold its bulkheads after Answer, until End,
-// as while a body is read. It reports whether there may be any to hold; if not,
-// End is not needed after Answer.
-func (e *Exchange) KeepQuotas() bool {
-	e.keep = e.waiting && e.setup.hasChecks
-	return e.keep
+// Permit returns the permit of the attempt under way, to pause its clock. The exchange finishes it.
+func (e *Exchange) Permit() headroom.Permit { return e.permit }
+
+// KeepQuotas has a successful call hold its bulkheads after Answer, until End.
+func (e *Exchange) KeepQuotas() { e.keep = e.waiting && e.setup.hasChecks }
+
+// HandOver gives away what KeepQuotas kept, if anything, so that it can outlast
+// End, as while a body is read. The caller must finish the permit.
+func (e *Exchange) HandOver() (permit headroom.Permit, kept bool) {
+	if !e.keep || e.waiting {
+		return permit, false
+	}
+	permit, e.permit = e.permit, permit
+	return permit, true
 }
 
 // Stream says that the call is a stream: it holds no slot under the adaptive
@@ -166,6 +174,9 @@ func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
 	e.waiting = false
 	d.inFlight.Add(-1)
 	outcome, health := admit.OutcomeIgnored, breaker.Ignored
+	if result.Verdict == Failed && ctx.Err() != nil {
+		result.Verdict = Abandoned // not every library says so in its error
+	}
 	switch result.Verdict {
 	case Succeeded, Answered:
 		health = breaker.Success

@@ -1,0 +1,92 @@
+package headroomhttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/client"
+)
+
+// DefaultResult is what an attempt says about its dependency. A 429, or a 503
+// with Retry-After, is pushback; a bare 503 is client.Unavailable; another 5xx
+// but 501 and 505, or a broken connection, is a failure; any other status is healthy.
+func DefaultResult(response *http.Response, err error) client.Result {
+	if err != nil {
+		return client.Classify(err)
+	}
+	switch status := response.StatusCode; {
+	case succeeded(status):
+		return client.Result{Verdict: client.Succeeded}
+	case status < http.StatusInternalServerError && status != http.StatusTooManyRequests,
+		status == http.StatusNotImplemented, status == http.StatusHTTPVersionNotSupported:
+		return client.Result{Verdict: client.Answered}
+	}
+	wait, asked := retryAfter(response.Header)
+	result := client.Result{Verdict: client.Failed, RetryAfter: wait}
+	switch {
+	case response.StatusCode == http.StatusTooManyRequests, response.StatusCode == http.StatusServiceUnavailable && asked:
+		result.Verdict = client.PushedBack
+	case response.StatusCode == http.StatusServiceUnavailable:
+		result.Verdict = client.Unavailable
+	}
+	return result
+}
+
+// retryAfter reads whole seconds or a date. A date counts from the reply's own
+// Date, because the two clocks may differ.
+func retryAfter(header http.Header) (wait time.Duration, ok bool) {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
+	}
+	at, err := http.ParseTime(text)
+	if err != nil {
+		return 0, false
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(at.Sub(now), 0), true
+}
+
+// ResponseError turns a reply's status into an error, for WriteError or a
+// degrade.Fallback: nil below 400, a *headroom.Refusal for pushback, an error
+// wrapped by headroom.Ignore for a healthy answer such as 404, and otherwise a
+// plain error. It leaves the body alone.
+func ResponseError(response *http.Response) error {
+	if response.StatusCode < http.StatusBadRequest {
+		return nil
+	}
+	result := DefaultResult(response, nil)
+	if result.Verdict == client.PushedBack {
+		return &headroom.Refusal{Reason: admit.ReasonDownstream, RetryAfter: max(result.RetryAfter, time.Second)}
+	}
+	err := fmt.Errorf("the reply was %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	if result.Verdict == client.Answered {
+		return headroom.Ignore(err)
+	}
+	return err
+}
+
+// WriteError replies to a request whose own call failed: as WriteRefusal if err
+// holds a refusal, with 504 for a timeout, and otherwise with 502. The error's
+// text is not sent.
+func WriteError(w http.ResponseWriter, r *http.Request, err error) {
+	if refusal, ok := errors.AsType[*headroom.Refusal](err); ok {
+		WriteRefusal(w, r, refusal)
+		return
+	}
+	status := http.StatusBadGateway
+	if client.Classify(err).TimedOut || errors.Is(r.Context().Err(), context.DeadlineExceeded) {
+		status = http.StatusGatewayTimeout
+	}
+	http.Error(w, http.StatusText(status), status)
+}
