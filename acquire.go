@@ -61,7 +61,7 @@ func (g *Guard) enter(ctx context.Context, request *Request, manner adaptive.Man
 	}
 	s, _ := g.slots.Get().(*slot)
 	var err error
-	if len(plan.checks) == 0 && !g.system.Armed() || manner == adaptive.Paced {
+	if len(plan.checks) == 0 && !g.systemArmed() || manner == adaptive.Paced {
 		err = g.gate.Enter(ctx, &s.place, request, manner)
 	} else {
 		s.checked, s.admission.Request = true, *request
@@ -134,11 +134,13 @@ func (g *Guard) firstRefusal(ctx context.Context, plan *plan, admission *Admissi
 			return refusal
 		}
 	}
-	if g.system.Armed() {
+	if g.systemArmed() {
 		return g.system.Check(ctx, admission)
 	}
 	return nil
 }
+
+func (g *Guard) systemArmed() bool { return g.system != nil && g.system.Armed() }
 
 func (g *Guard) delay(ctx context.Context, s *slot, duration time.Duration) error {
 	if duration <= 0 {

@@ -22,7 +22,7 @@ import (
 type Guard struct {
 	config config
 	gate   *adaptive.Gate
-	system *systemguard.Monitor
+	system *systemguard.Monitor // nil after WithoutSystem
 	events eventHub
 	slots  sync.Pool
 	// plan is all that the request path reads. It is replaced whole, under mu.
@@ -40,11 +40,15 @@ func New(options ...Option) (*Guard, error) {
 	}
 	g := &Guard{config: config}
 	g.slots.New = func() any { return &slot{guard: g} }
-	if g.system, err = systemguard.New(systemguard.Config{Ceilings: config.ceilings, Publish: g.Publish}); err != nil {
-		return nil, fmt.Errorf("headroom: %w", err)
+	gate := adaptive.Config{Settings: config.gate, Publish: g.Publish}
+	if err = gate.Validate(); err == nil && !config.noSystem {
+		g.system, err = systemguard.New(systemguard.Config{Ceilings: config.ceilings, Publish: g.Publish})
+		gate.System = g.system
 	}
-	if g.gate, err = adaptive.New(adaptive.Config{Settings: config.gate, System: g.system, Publish: g.Publish}); err != nil {
-		g.system.Close()
+	if err == nil {
+		g.gate, err = adaptive.New(gate)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("headroom: %w", err)
 	}
 	g.gate.SetShadow(config.mode != Enforce)
@@ -58,7 +62,9 @@ func New(options ...Option) (*Guard, error) {
 func (g *Guard) Close() {
 	g.replan(func(p *plan) { p.closed, p.mode = true, Off })
 	g.gate.Close()
-	g.system.Close()
+	if g.system != nil {
+		g.system.Close()
+	}
 	g.events.close()
 }
 
@@ -73,9 +79,11 @@ func (g *Guard) Snapshot() Snapshot {
 	snapshot := Snapshot{
 		Time:   time.Now(),
 		Guard:  g.config.name,
-		Mode:   g.plan.Load().mode,
-		System: g.system.Signals(),
+		Mode:   g.Mode(),
 		Events: g.events.latest(),
+	}
+	if g.system != nil {
+		snapshot.System = g.system.Signals()
 	}
 	g.gate.Report(&snapshot)
 	g.mu.Lock()

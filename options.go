@@ -23,6 +23,7 @@ type config struct {
 	ceilings systemguard.Ceilings
 	checks   []Check
 	classify func(error) Outcome
+	noSystem bool
 }
 
 // WithName names the guard in telemetry. Default: "default".
@@ -54,6 +55,10 @@ func WithCeilings(ceilings systemguard.Ceilings) Option {
 	return func(c *config) { c.ceilings = ceilings }
 }
 
+// WithoutSystem makes a guard that reads no system signal, has no ceilings and
+// runs no goroutine. It suits work that runs elsewhere, such as calls to one dependency.
+func WithoutSystem() Option { return func(c *config) { c.noSystem = true } }
+
 // WithChecks adds checks of your own. They run in order, after the rules and before the system ceilings.
 func WithChecks(checks ...Check) Option {
 	return func(c *config) { c.checks = append(c.checks, checks...) }
@@ -78,6 +83,8 @@ func newConfig(options []Option) (config, error) {
 		return c, fmt.Errorf("WithName is %q; pass a name in UTF-8, or leave the option out", c.name)
 	case c.mode > Off:
 		return c, fmt.Errorf("WithMode is %d; pass Enforce, Shadow or Off", c.mode)
+	case c.noSystem && c.ceilings != (systemguard.Ceilings{}):
+		return c, errors.New("WithCeilings needs the signals that WithoutSystem turns off; leave one of them out")
 	case c.classify == nil:
 		return c, errors.New("WithClassifier is nil; pass a function, or leave the option out")
 	case slices.Contains(c.checks, nil):

@@ -3,6 +3,7 @@ package headroom
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -41,7 +42,12 @@ func (g *Guard) SetPolicy(policy Policy) error {
 	err := gate.Validate()
 	if err == nil {
 		g.replan(func(p *plan) {
-			if err = g.system.SetCeilings(policy.Ceilings.Or(g.config.ceilings)); err == nil {
+			if g.system != nil {
+				err = g.system.SetCeilings(policy.Ceilings.Or(g.config.ceilings))
+			} else if policy.Ceilings != (systemguard.Ceilings{}) {
+				err = errors.New("the policy has ceilings and the guard was made WithoutSystem; leave one of them out")
+			}
+			if err == nil {
 				err = g.gate.Configure(gate)
 				p.checks = slices.Concat(policy.Checks, g.config.checks)
 			}
@@ -52,6 +58,9 @@ func (g *Guard) SetPolicy(policy Policy) error {
 	}
 	return nil
 }
+
+// Mode returns the mode in force.
+func (g *Guard) Mode() Mode { return g.plan.Load().mode }
 
 // SetMode changes the mode while running. Leaving Enforce admits everyone who waits.
 func (g *Guard) SetMode(mode Mode) {
