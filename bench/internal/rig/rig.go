@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/headroom/headroom/admit"
@@ -38,6 +39,9 @@ type Run struct {
 	ShadowRefused scenario.Ratio
 	// Saturation is the mean over the scored time.
 	Saturation admit.Saturation
+	// LongCallsCut is the share of long polls and slow uploads that were refused or broken, in the whole run.
+	LongCallsCut scenario.Ratio
+	Flood        Flood
 	// FirstFailure is the first error of a request that failed.
 	FirstFailure string `json:",omitempty"`
 	Timeline     []Bucket
@@ -62,6 +66,10 @@ func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, s
 	if run.Started, err = stand.begin(); err != nil {
 		return nil, err
 	}
+	var beside sync.WaitGroup
+	var floodErr error
+	beside.Go(func() { run.LongCallsCut = makeLongCalls(ctx, s, stand.front, run.Started) })
+	beside.Go(func() { run.Flood, floodErr = flood(ctx, s, stand.front, run) })
 	plan := load.Plan{Start: run.Started, Arrivals: s.Arrivals(seed, run.CPUCapacity), Timeout: scenario.Timeout}
 	load.Run(ctx, plan, stand, func(result load.Result) {
 		if run.FirstFailure == "" && result.Err != nil && result.Outcome != load.TimedOut {
@@ -70,7 +78,8 @@ func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, s
 		result.Err = nil
 		results = append(results, result)
 	})
-	if err := errors.Join(ctx.Err(), stand.server.Ask(struct{}{}, &run.Trace)); err != nil {
+	beside.Wait()
+	if err := errors.Join(ctx.Err(), floodErr, stand.server.Ask(struct{}{}, &run.Trace)); err != nil {
 		return nil, err
 	}
 	run.Figures, run.Timeline = s.Judge(results, run.CPUCapacity), timeline(s, results)
@@ -119,11 +128,12 @@ func (r Rig) cpuCapacity(ctx context.Context, s scenario.Scenario) (float64, err
 
 // stand is a running server and the senders that reach it.
 type stand struct {
-	server   *child.Process
-	address  string
-	senders  []load.Sender
-	dice     *work.Dice
-	cleanUps []func()
+	server *child.Process
+	// address is the server's own, and front the one that clients use.
+	address, front string
+	senders        []load.Sender
+	dice           *work.Dice
+	cleanUps       []func()
 }
 
 func (r Rig) setUp(ctx context.Context, s scenario.Scenario, limiterName string, seed uint64) (*stand, error) {
@@ -175,6 +185,7 @@ func (st *stand) connectThroughProxies(ctx context.Context, s scenario.Scenario,
 }
 
 func (st *stand) connect(ctx context.Context, s scenario.Scenario, address string) (err error) {
+	st.front = address
 	var sender interface {
 		load.Sender
 		Close()

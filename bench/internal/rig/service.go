@@ -104,11 +104,15 @@ func (s *service) mux() *http.ServeMux {
 			}
 		})
 	}
+	if s.Scenario.Polls+s.Scenario.Uploads > 0 {
+		mux.HandleFunc("GET /poll", servePoll)
+		mux.HandleFunc("POST /upload", serveUpload)
+	}
 	return mux
 }
 
 func (s *service) description() *grpc.ServiceDesc {
-	description := &grpc.ServiceDesc{ServiceName: GRPCService}
+	description := &grpc.ServiceDesc{ServiceName: GRPCService, Streams: []grpc.StreamDesc{floodStream(s.serveFlood)}}
 	for route, kind := range s.routes {
 		description.Methods = append(description.Methods,
 			UnaryMethod(route, func(ctx context.Context) error { return s.serve(ctx, kind) }))

@@ -12,8 +12,10 @@ const (
 	scored = 25 * time.Second
 )
 
-// All returns every scenario: CPU overloads, downstream overloads, then healthy loads.
-func All() []Scenario { return slices.Concat(cpuOverloads(), downstreamOverloads(), healthyLoads()) }
+// All returns every scenario: CPU overloads, downstream overloads, healthy loads, then long calls.
+func All() []Scenario {
+	return slices.Concat(cpuOverloads(), downstreamOverloads(), healthyLoads(), longCalls())
+}
 
 func cpuOverloads() []Scenario {
 	compute := only(Class{CPU: 2 * ms, Target: 50 * ms})
@@ -95,6 +97,17 @@ func healthyLoads() []Scenario {
 		{Name: "slow-shift", Phases: slowing(800)},
 		{Name: "fleet-slow", Phases: slowing(1200), Guards: 12},
 		{Name: "busy-process", Phases: busy},
+	}
+}
+
+func longCalls() []Scenario {
+	polled := surge(200, 1200, only(Class{Hold: 20 * ms, Target: 100 * ms}), 8)
+	polled[0].Length = 35 * time.Second // Every poll has begun, and the first have ended.
+	flooded := surge(0.1, 0.1, only(Class{CPU: 2 * ms, Target: 50 * ms}))
+	flooded[0].StreamRate, flooded[1].StreamRate = 0.3, 3
+	return []Scenario{
+		{Name: "long-polls", Phases: polled, Polls: 2000, Uploads: 50},
+		{Name: "stream-flood", Phases: flooded, GRPC: true, Streams: 10},
 	}
 }
 

@@ -22,6 +22,10 @@ type Scenario struct {
 	Guards int
 	// Burst is how many requests arrive at once. 0 means 1.
 	Burst int
+	// Polls and Uploads are how many clients make one long poll or slow upload after another.
+	Polls, Uploads int
+	// Streams is how many gRPC streams one more client sends messages on. A message is the work of the first class.
+	Streams int
 }
 
 // Phase is a stretch of time in which nothing changes.
@@ -37,6 +41,8 @@ type Phase struct {
 	Slots []int
 	// Spinners is how many background goroutines burn CPU.
 	Spinners int
+	// StreamRate is the messages offered on all streams, in multiples of the CPU's capacity.
+	StreamRate float64
 }
 
 // Class is one kind of request.

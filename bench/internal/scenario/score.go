@@ -26,6 +26,8 @@ type Figures struct {
 	// Score is the work done on time over the most that the server could do.
 	Score   Ratio
 	Refused Ratio
+	// RefusedInCalm is the one figure from before the scored time.
+	RefusedInCalm Ratio
 	// Failed counts broken connections and unsent requests, which no scenario should have.
 	Failed Ratio
 	// P50 and P99 are over the requests that were not refused.
@@ -41,10 +43,13 @@ type Figures struct {
 // Judge scores a run. A request belongs to the moment at which it was due.
 func (s Scenario) Judge(results []load.Result, cpuCapacity float64) Figures {
 	from := s.Calm()
-	results = slices.DeleteFunc(slices.Clone(results), func(r load.Result) bool { return r.Due < from })
 	f := Figures{Score: s.score(results, cpuCapacity), Starved: s.starved(results)}
 	var latencies, lags []time.Duration
 	for _, result := range results {
+		if result.Due < from {
+			f.RefusedInCalm.Count(result.Outcome == load.Refused)
+			continue
+		}
 		phase := s.PhaseAt(result.Due)
 		class := &phase.Classes[result.Kind]
 		onTime := result.OnTime(class.Target)
@@ -147,7 +152,7 @@ func (s Scenario) starved(results []load.Result) (starved Ratio) {
 	admitted, pools := map[route]Ratio{}, make([]Ratio, len(s.Phases[0].Slots))
 	for _, result := range results {
 		// Critical requests are meant to crowd others out, so they are no yardstick.
-		if class := &s.Phases[0].Classes[result.Kind]; class.Hold > 0 && !class.Critical {
+		if class := &s.Phases[0].Classes[result.Kind]; class.Hold > 0 && !class.Critical && result.Due >= s.Calm() {
 			key := route{class.Route, class.Pool}
 			own := admitted[key]
 			own.Count(result.Outcome != load.Refused)

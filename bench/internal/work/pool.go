@@ -17,6 +17,7 @@ type Pool struct {
 	slots int
 	// surplus is how many held slots vanish on release, after a shrink.
 	surplus int
+	used    time.Duration
 }
 
 // NewPool returns a pool of the given size.
@@ -36,11 +37,20 @@ func (p *Pool) Hold(ctx context.Context, duration time.Duration) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	taken := time.Now()
 	time.Sleep(duration)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.used += time.Since(taken)
 	p.releaseLocked()
 	return nil
+}
+
+// Used returns the slot time of all finished holds.
+func (p *Pool) Used() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.used
 }
 
 // Resize changes the number of slots. No holder is interrupted.
