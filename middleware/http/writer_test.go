@@ -3,6 +3,7 @@ package headroomhttp_test
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -116,7 +117,7 @@ func TestResponseControllerReachesTheConnection(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, http2 bool) {
 		s, _ := startWithOneSlot(t, http2, func(w http.ResponseWriter, r *http.Request) {
 			http.NewResponseController(w).SetReadDeadline(time.Now().Add(10 * time.Millisecond))
-			if _, err := io.ReadAll(r.Body); os.IsTimeout(err) {
+			if _, err := io.ReadAll(r.Body); errors.Is(err, os.ErrDeadlineExceeded) {
 				w.WriteHeader(408)
 			}
 		})
