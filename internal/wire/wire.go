@@ -55,3 +55,14 @@ func IsGRPCProbe(fullMethod string) bool {
 	}
 	return false
 }
+
+// IsHTTPProbe reports whether a GET or HEAD of path is a health check by common convention.
+func IsHTTPProbe(path string) bool {
+	switch path {
+	case "/healthz", "/livez", "/readyz", "/startupz", "/health", "/healthcheck", "/live", "/ready",
+		"/health/live", "/health/ready", "/-/healthy", "/-/ready",
+		"/actuator/health", "/actuator/health/liveness", "/actuator/health/readiness":
+		return true
+	}
+	return false
+}

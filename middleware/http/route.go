@@ -47,11 +47,8 @@ func isProbe(r *http.Request) bool {
 	if r.URL.RawPath != "" {
 		return false
 	}
-	switch r.URL.Path {
-	case "/healthz", "/livez", "/readyz", "/startupz", "/health", "/healthcheck", "/live", "/ready",
-		"/health/live", "/health/ready", "/-/healthy", "/-/ready",
-		"/actuator/health", "/actuator/health/liveness", "/actuator/health/readiness":
-		return r.Method == http.MethodGet || r.Method == http.MethodHead
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		return wire.IsHTTPProbe(r.URL.Path)
 	}
 	return r.Method == http.MethodPost && wire.IsGRPCProbe(r.URL.Path)
 }

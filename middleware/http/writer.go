@@ -144,7 +144,7 @@ func (w *replyWriter) mayBlock(length int) bool {
 }
 
 // becomeStream gives the slot back. How soon an error began is no latency
-// sample.
+// sample, so a failed reply is paused instead, and keeps its outcome's evidence.
 func (w *replyWriter) becomeStream() {
 	switch {
 	case w.detached.Load():
@@ -152,7 +152,7 @@ func (w *replyWriter) becomeStream() {
 		w.detach()
 	default:
 		w.detached.Store(true)
-		w.permit.Idle()
+		w.permit.Pause()
 	}
 }
 
