@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"sync"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 // bulkheadRetry stands in for the real wait, which depends on work yet to end.
 // It is short because a caller of Guard.Wait asks again this often.
 const bulkheadRetry = 20 * time.Millisecond
+
+// NoCalls as BulkheadConfig.Limit refuses every call, where 0 is taken for a mistake.
+const NoCalls = -1
 
 // BulkheadConfig describes a Bulkhead. Only Limit is needed.
 type BulkheadConfig struct {
@@ -55,10 +59,10 @@ func (b *Bulkhead) With(config BulkheadConfig) (*Bulkhead, error) {
 	}
 	next := &Bulkhead{
 		rule: rule{
-			name: config.Name, description: fmt.Sprintf("%d at once%s", config.Limit, config.Key.forEach()),
+			name: config.Name, description: fmt.Sprintf("%d at once%s", max(config.Limit, 0), config.Key.forEach()),
 			key: config.Key, when: config.When, shadow: config.Shadow,
 		},
-		limit: config.Limit, except: except,
+		limit: max(config.Limit, 0), except: except,
 		flights:   &flights{seed: maphash.MakeSeed()},
 		full:      &admit.Refusal{Reason: admit.ReasonConcurrency, Rule: config.Name, RetryAfter: bulkheadRetry},
 		never:     &admit.Refusal{Reason: admit.ReasonConcurrency, Rule: config.Name},
@@ -73,7 +77,7 @@ func (b *Bulkhead) With(config BulkheadConfig) (*Bulkhead, error) {
 }
 
 func (c *BulkheadConfig) exceptions() (map[string]int, error) {
-	if c.Limit < 1 {
+	if c.Limit < 1 && c.Limit != NoCalls {
 		return nil, fmt.Errorf("Limit is %d; set it to 1 or more", c.Limit)
 	}
 	for key, limit := range c.Except {
@@ -117,8 +121,13 @@ func (b *Bulkhead) Check(ctx context.Context, admission *admit.Admission) *admit
 		return nil
 	}
 	buffer, _ := b.scratches.Get().(*scratch)
-	token, refusal := b.enter(b.key.borrow(ctx, &admission.Request, buffer))
-	b.scratches.Put(buffer)
+	defer b.scratches.Put(buffer)
+	return b.CheckKey(ctx, admission, b.key.borrow(ctx, &admission.Request, buffer))
+}
+
+// CheckKey is Check for a caller that has matched the request and found its key itself.
+func (b *Bulkhead) CheckKey(_ context.Context, admission *admit.Admission, key string) *admit.Refusal {
+	token, refusal := b.enter(key)
 	if refusal != nil {
 		return b.refuse(admission, refusal)
 	}
@@ -126,18 +135,41 @@ func (b *Bulkhead) Check(ctx context.Context, admission *admit.Admission) *admit
 	return nil
 }
 
+// Charge counts the request as a call of key, even over the limit, and never
+// refuses. With Peek, it makes one kind of request give way to another.
+func (b *Bulkhead) Charge(_ context.Context, admission *admit.Admission, key string) {
+	token, _ := b.flights.enter(key, math.MaxInt)
+	admission.Hold(b.flights, token, 1)
+}
+
+// Peek refuses the request if key has no free slot, and takes none.
+func (b *Bulkhead) Peek(admission *admit.Admission, key string) *admit.Refusal {
+	limit := b.limitOf(key)
+	if refusal := b.verdict(key, limit, b.flights.count(key) < limit); refusal != nil {
+		return b.refuse(admission, refusal)
+	}
+	return nil
+}
+
 func (b *Bulkhead) enter(key string) (token int64, refusal *admit.Refusal) {
-	limit, excepted := b.except[key]
-	if !excepted {
-		limit = b.limit
-	}
+	limit := b.limitOf(key)
 	token, ok := b.flights.enter(key, limit)
-	b.count(key, ok)
-	switch {
-	case ok:
-		return token, nil
-	case limit == 0:
-		return 0, b.never
+	return token, b.verdict(key, limit, ok)
+}
+
+func (b *Bulkhead) limitOf(key string) int {
+	if limit, ok := b.except[key]; ok {
+		return limit
 	}
-	return 0, b.full
+	return b.limit
+}
+
+func (b *Bulkhead) verdict(key string, limit int, ok bool) *admit.Refusal {
+	switch b.count(key, ok); {
+	case ok:
+		return nil
+	case limit == 0:
+		return b.never
+	}
+	return b.full
 }

@@ -3,7 +3,6 @@ package quota
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -66,33 +65,31 @@ func (l *Limiter) allot(config *Config, previous *Limiter) error {
 	if err := config.validate(); err != nil {
 		return err
 	}
-	rates, err := canonicalKeys(config.Key, config.Except)
+	exceptions, err := config.exceptions()
 	if err != nil {
 		return err
 	}
-	l.except = make(map[string]*allowance, len(rates))
-	for key, rate := range rates {
-		if err = rate.validate(fmt.Sprintf("Except[%q]", key), config.Algorithm); err != nil {
-			return err
-		}
-		if l.except[key], err = l.newAllowance(config.spec(rate, 1), previous.except[key]); err != nil {
+	l.except = make(map[string]*allowance, len(exceptions))
+	for key, spec := range exceptions {
+		if l.except[key], err = l.newAllowance(spec, previous.except[key]); err != nil {
 			return err
 		}
 	}
-	l.base, err = l.newAllowance(config.spec(config.Rate, cmp.Or(config.MaxKeys, defaultMaxKeys)), previous.base)
+	// A table of one key would put every key in one count.
+	maxKeys := max(cmp.Or(config.MaxKeys, defaultMaxKeys), 2)
+	l.base, err = l.newAllowance(config.spec(config.Rate, config.Burst, maxKeys), previous.base)
 	return err
 }
 
 func (l *Limiter) newAllowance(spec meter.Spec, previous *allowance) (*allowance, error) {
-	if previous != nil && previous.spec.Limit == spec.Limit && previous.spec.MaxKeys == spec.MaxKeys &&
-		(l.store == nil || previous.spec == spec) {
+	if previous != nil && previous.spec == spec {
 		return previous, nil
 	}
-	a := &allowance{spec: spec, most: spec.Limit.Burst}
 	if spec.Limit.Count == 0 {
-		return a, nil
+		return &allowance{spec: spec}, nil
 	}
-	if spec.Limit.Algorithm == Pacing {
+	a := &allowance{spec: spec, most: spec.Limit.Burst}
+	if spec.Limit.Paced {
 		a.most = maxCount
 	}
 	if l.store == nil {
@@ -153,24 +150,60 @@ func (l *Limiter) acquire(ctx context.Context, key string, units int64, patient 
 
 // Check takes the request's cost from the count of its key.
 func (l *Limiter) Check(ctx context.Context, admission *admit.Admission) *admit.Refusal {
-	request := &admission.Request
-	if !l.covers(ctx, request) {
+	if !l.covers(ctx, &admission.Request) {
 		return nil
 	}
-	r, _ := l.receipts.Get().(*receipt)
-	key, units := l.key.borrow(ctx, request, &r.scratch), request.Units()
-	if l.cost != nil {
-		units = max(l.cost(ctx, request), 1)
-	}
+	r := l.receipt()
+	return l.check(ctx, admission, l.key.borrow(ctx, &admission.Request, &r.scratch), r)
+}
+
+// CheckKey is Check for a caller that has matched the request and found its key itself.
+func (l *Limiter) CheckKey(ctx context.Context, admission *admit.Admission, key string) *admit.Refusal {
+	return l.check(ctx, admission, key, l.receipt())
+}
+
+// Charge takes the request's cost from key if it is there, and never refuses.
+// With Peek, it makes one kind of request give way to another.
+func (l *Limiter) Charge(ctx context.Context, admission *admit.Admission, key string) {
 	allowance, countedAs := l.allowanceOf(key)
+	units := l.units(ctx, &admission.Request)
+	if verdict := allowance.take(countedAs, units, 0); verdict.OK {
+		l.receipt().hold(admission, allowance, countedAs, verdict.Mark, units)
+	}
+}
+
+// Peek refuses the request if key is used up, and takes nothing.
+func (l *Limiter) Peek(admission *admit.Admission, key string) *admit.Refusal {
+	allowance, countedAs := l.allowanceOf(key)
+	verdict := allowance.take(countedAs, 1, 0)
+	if l.count(key, verdict.OK); !verdict.OK {
+		return l.refuse(admission, l.refusal(allowance, verdict))
+	}
+	allowance.counter.Refund(countedAs, 1, verdict.Mark)
+	return nil
+}
+
+func (l *Limiter) receipt() *receipt {
+	r, _ := l.receipts.Get().(*receipt)
+	return r
+}
+
+func (l *Limiter) units(ctx context.Context, request *admit.Request) int64 {
+	if l.cost == nil {
+		return request.Units()
+	}
+	return max(l.cost(ctx, request), 1)
+}
+
+func (l *Limiter) check(ctx context.Context, admission *admit.Admission, key string, r *receipt) *admit.Refusal {
+	allowance, countedAs := l.allowanceOf(key)
+	units := l.units(ctx, &admission.Request)
 	verdict := allowance.take(countedAs, units, within(ctx, l.maxWait))
-	l.count(key, verdict.OK)
-	if !verdict.OK {
+	if l.count(key, verdict.OK); !verdict.OK {
 		r.recycle()
 		return l.refuse(admission, l.refusal(allowance, verdict))
 	}
-	r.counter, r.key = allowance.counter, countedAs
-	admission.Hold(r, verdict.Mark, units)
+	r.hold(admission, allowance, countedAs, verdict.Mark, units)
 	if !l.shadow {
 		admission.Delay = max(admission.Delay, verdict.Wait)
 		if admission.Quota.Window == 0 || verdict.Remaining < admission.Quota.Remaining {
@@ -216,6 +249,11 @@ type receipt struct {
 	counter meter.Counter
 	key     string
 	scratch scratch
+}
+
+func (r *receipt) hold(admission *admit.Admission, from *allowance, key string, mark, units int64) {
+	r.counter, r.key = from.counter, key
+	admission.Hold(r, mark, units)
 }
 
 func (r *receipt) Refund(mark, units int64) {

@@ -61,20 +61,28 @@ func (l *tokenBucket) refund(b *bucket, now, units, paidAt int64) {
 type pacing struct{ drain }
 
 func (l *pacing) take(b *bucket, now, units int64, maxWait time.Duration) Verdict {
+	return l.charge(b, now, float64(units), maxWait)
+}
+
+func (l *pacing) refund(b *bucket, now, units, paidAt int64) {
+	l.credit(b, now, float64(units), paidAt)
+}
+
+func (l *pacing) charge(b *bucket, now int64, cost float64, maxWait time.Duration) Verdict {
 	debt := l.used(b, now)
 	wait := span(debt * l.interval)
 	if wait > maxWait {
 		return Verdict{Wait: wait - maxWait, Reset: wait}
 	}
-	paidAt := l.book(b, now, debt+float64(units))
+	paidAt := l.book(b, now, debt+cost)
 	return Verdict{OK: true, Wait: wait, Reset: time.Duration(paidAt - now), Mark: paidAt}
 }
 
-// refund frees only the last turn. Moving the queue up for an earlier one would
+// credit frees only the last turn. Moving the queue up for an earlier one would
 // give the next request the same start as one that already waits.
-func (l *pacing) refund(b *bucket, now, units, paidAt int64) {
+func (l *pacing) credit(b *bucket, now int64, cost float64, paidAt int64) {
 	debt := l.used(b, now)
 	if later := debt - float64(paidAt-now)*l.perNanosecond; later < 0.5 {
-		l.book(b, now, max(debt-float64(units), 0))
+		l.book(b, now, max(debt-cost, 0))
 	}
 }

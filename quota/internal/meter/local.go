@@ -33,7 +33,11 @@ func NewLocal(limit Limit, maxKeys int) Local {
 	case Pacing:
 		return newLocal(&pacing{newDrain(limit)}, maxKeys)
 	case WarmUp:
-		return newLocal(&warmUp{slidingWindow{count, per / Slices}, float64(limit.WarmUp)}, maxKeys)
+		warmer := warmer{float64(limit.WarmUp), limit.ColdFactor}
+		if limit.Paced {
+			return newLocal(&warmPacing{warmer, pacing{newDrain(limit)}}, maxKeys)
+		}
+		return newLocal(&warmWindow{warmer, slidingWindow{count, per / Slices}}, maxKeys)
 	default:
 		return newLocal(&tokenBucket{newDrain(limit), float64(limit.Burst)}, maxKeys)
 	}

@@ -35,8 +35,11 @@ type Limit struct {
 	Count     int64
 	Per       time.Duration
 	// Burst is the most units that can pass at one instant.
-	Burst  int64
-	WarmUp time.Duration
+	Burst int64
+	// Paced says that starts are spaced out, as in pacing and in a warm-up that may delay.
+	Paced      bool
+	WarmUp     time.Duration
+	ColdFactor float64
 }
 
 // Verdict is a counter's answer.
@@ -54,8 +57,8 @@ type Verdict struct {
 // Counter counts one limit for each key. It is safe for concurrent use. A key's
 // memory is reused after the call, so a counter must copy any that it keeps.
 type Counter interface {
-	// Take takes all of the units or none. They are 1 or more and, except in
-	// pacing, at most the burst. Work may be admitted with a delay of up to maxWait.
+	// Take takes all of the units or none. They are 1 or more and, unless the
+	// limit is paced, at most the burst. Work may be admitted with a delay of up to maxWait.
 	Take(key string, units int64, maxWait time.Duration) Verdict
 	// Refund gives back the units of one admitting Take.
 	Refund(key string, units, mark int64)
@@ -69,8 +72,30 @@ type Spec struct {
 	// MaxKeys bounds the keys tracked. It is 1 if every call has the same key.
 	MaxKeys int
 	// Waits says that the rule delays requests.
-	Waits bool
+	Waits     bool
+	Sharing   Sharing
+	OnFailure Failure
 }
+
+// Sharing is how a store is asked. Package quota describes each way.
+type Sharing uint8
+
+// The ways of sharing.
+const (
+	Auto Sharing = iota
+	Exact
+	Leased
+)
+
+// Failure is what a counter does while its store is down.
+type Failure uint8
+
+// The failure policies.
+const (
+	LocalShare Failure = iota
+	AllowAll
+	RefuseAll
+)
 
 // Store makes counters that live outside the process. Its values must be comparable.
 type Store interface {

@@ -1,9 +1,6 @@
 package meter
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // Slices is how many parts a sliding window is counted in.
 const Slices = 10
@@ -61,50 +58,4 @@ func (l *slidingWindow) refund(r *ring, now, units, index int64) {
 		count := &r.counts[index%Slices]
 		*count -= min(*count, uint32(units))
 	}
-}
-
-// warming is a sliding window whose limit follows its warmth, from 0 to 1.
-type warming struct {
-	ring
-	at     int64
-	warmth float64
-	// busy says that there was demand at the last request. It holds for one window.
-	busy bool
-}
-
-// warmUp admits count / (3 - 2 x warmth) in a window. Warmth rises while there
-// is demand for a quarter of the full rate, and otherwise falls at the same speed.
-type warmUp struct {
-	window slidingWindow
-	period float64
-}
-
-func (l *warmUp) warmth(w *warming, now int64) float64 {
-	elapsed, busy := float64(now-w.at), 0.0
-	if w.busy {
-		busy = min(elapsed, float64(l.window.width*Slices))
-	}
-	return max(min(w.warmth+busy/l.period, 1)-(elapsed-busy)/l.period, 0)
-}
-
-func (l *warmUp) used(w *warming, now int64) float64 {
-	return l.window.used(&w.ring, now) + l.warmth(w, now)
-}
-
-func (l *warmUp) take(w *warming, now, units int64, _ time.Duration) Verdict {
-	w.at, w.warmth = now, l.warmth(w, now)
-	count, total := float64(l.window.count), l.window.roll(&w.ring, now)
-	allowed := max(int64(math.Round(count/(3-2*w.warmth))), 1)
-	verdict := l.window.takeFrom(allowed-total, &w.ring, now, units)
-	wanted := float64(total + units)
-	w.busy = wanted >= count/4
-	if !verdict.OK && wanted <= count {
-		needed := (3 - count/(wanted-0.5)) / 2
-		verdict.Wait = min(verdict.Wait, span((needed-w.warmth)*l.period)+time.Microsecond)
-	}
-	return verdict
-}
-
-func (l *warmUp) refund(w *warming, now, units, index int64) {
-	l.window.refund(&w.ring, now, units, index)
 }
