@@ -38,6 +38,8 @@ func columns() []column {
 		{"local saturation", "%.2f", func(r *rig.Run) float64 { return unlessZero(r.Saturation.Local) }},
 		{"downstream saturation", "%.2f", func(r *rig.Run) float64 { return unlessZero(r.Saturation.Downstream) }},
 		{"CPU capacity /s", "%.0f", func(r *rig.Run) float64 { return unlessZero(r.CPUCapacity) }},
+		{"generator's CPU", "%.1f%%", func(r *rig.Run) float64 { return 100 * r.CPU.Generator.Value() }},
+		{"others' CPU", "%.1f%%", func(r *rig.Run) float64 { return 100 * r.CPU.Others.Value() }},
 		{"lag p99 ms", "%.1f", func(r *rig.Run) float64 { return milliseconds(r.LagP99) }},
 		{"lag max ms", "%.0f", func(r *rig.Run) float64 { return milliseconds(r.LagMax) }},
 	}

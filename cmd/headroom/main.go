@@ -15,6 +15,7 @@ import (
 // commands lists the commands. Each has a file of its own and a method
 // Run(context.Context, streams) error. The context ends on an interrupt.
 type commands struct {
+	Demo     demoCommand     `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
 	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
 }
 

@@ -67,6 +67,9 @@ func (p *Process) Ask(question, answer any) error {
 	return nil
 }
 
+// PID returns the child's process id.
+func (p *Process) PID() int { return p.command.Process.Pid }
+
 // Stop kills the child and waits for it.
 func (p *Process) Stop() {
 	_ = p.command.Process.Kill()

@@ -5,14 +5,10 @@ package rig
 import (
 	"context"
 	"errors"
-	"net"
-	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/headroom/headroom/admit"
-	"github.com/headroom/headroom/bench/internal/child"
 	"github.com/headroom/headroom/bench/internal/limiter"
 	"github.com/headroom/headroom/bench/internal/scenario"
 	"github.com/headroom/headroom/bench/internal/work"
@@ -34,6 +30,8 @@ type Run struct {
 	Calm, Scored      time.Duration
 	// CPUCapacity is in requests a second, or 0 if the scenario is not CPU-bound.
 	CPUCapacity float64
+	// CPU is known only for a scenario that needs the machine.
+	CPU CPUShares
 	scenario.Figures
 	// ShadowRefused is the share that shadow mode counted as refused.
 	ShadowRefused scenario.Ratio
@@ -66,6 +64,7 @@ func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, s
 	if run.Started, err = stand.begin(); err != nil {
 		return nil, err
 	}
+	before := stand.cpuTimes()
 	var beside sync.WaitGroup
 	var floodErr error
 	beside.Go(func() { run.LongCallsCut = makeLongCalls(ctx, s, stand.front, run.Started) })
@@ -78,6 +77,9 @@ func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, s
 		result.Err = nil
 		results = append(results, result)
 	})
+	if s.NeedsMachine() {
+		run.CPU = stand.cpuTimes().since(before)
+	}
 	beside.Wait()
 	if err := errors.Join(ctx.Err(), floodErr, stand.server.Ask(struct{}{}, &run.Trace)); err != nil {
 		return nil, err
@@ -92,18 +94,35 @@ func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, s
 }
 
 // cpuCapacity is the unprotected server's throughput under callers that each wait for their reply.
-func (r Rig) cpuCapacity(ctx context.Context, s scenario.Scenario) (float64, error) {
+// Too low a figure would flatter every score, so a disturbed measurement is repeated.
+func (r Rig) cpuCapacity(ctx context.Context, s scenario.Scenario) (best float64, err error) {
+	const attempts, undisturbed = 3, 0.93
+	for range attempts {
+		throughput, shares, err := r.closedLoop(ctx, s)
+		if err != nil {
+			return 0, err
+		}
+		if best = max(best, throughput); shares.Server.Value()+shares.Generator.Value() >= undisturbed {
+			break
+		}
+	}
+	return best, nil
+}
+
+func (r Rig) closedLoop(ctx context.Context, s scenario.Scenario) (float64, CPUShares, error) {
 	const callers, warmUp, measured = 64, 300 * time.Millisecond, 3 * time.Second
 	s.Phases = []scenario.Phase{{Length: warmUp + measured, Classes: s.Phases[0].Classes}}
 	stand, err := r.setUp(ctx, s, limiter.None, 0)
 	if err != nil {
-		return 0, err
+		return 0, CPUShares{}, err
 	}
 	defer stand.tearDown()
 	start, err := stand.begin()
 	if err != nil {
-		return 0, err
+		return 0, CPUShares{}, err
 	}
+	time.Sleep(time.Until(start))
+	before := stand.cpuTimes()
 	busy := make(chan struct{}, callers)
 	arrivals := func(yield func(load.Arrival) bool) {
 		for time.Since(start) < s.Length() {
@@ -121,115 +140,7 @@ func (r Rig) cpuCapacity(ctx context.Context, s scenario.Scenario) (float64, err
 		}
 	})
 	if served == 0 {
-		return 0, errors.Join(ctx.Err(), errors.New("the unprotected server answered nothing"))
+		return 0, CPUShares{}, errors.Join(ctx.Err(), errors.New("the unprotected server answered nothing"))
 	}
-	return float64(served) / measured.Seconds(), nil
-}
-
-// stand is a running server and the senders that reach it.
-type stand struct {
-	server *child.Process
-	// address is the server's own, and front the one that clients use.
-	address, front string
-	senders        []load.Sender
-	dice           *work.Dice
-	cleanUps       []func()
-}
-
-func (r Rig) setUp(ctx context.Context, s scenario.Scenario, limiterName string, seed uint64) (*stand, error) {
-	st := &stand{dice: work.NewDice(seed)}
-	config := serverConfig{Scenario: s, Limiter: limiterName, Seed: seed, CPU: r.CPU}
-	if limiterName == Proxy {
-		config.Limiter = limiter.None
-	}
-	err := st.startServer(ctx, config)
-	if err == nil && limiterName == Proxy {
-		err = st.connectThroughProxies(ctx, s, r.ProxyProgram)
-	} else if err == nil {
-		err = st.connect(ctx, s, st.address)
-	}
-	if err != nil {
-		st.tearDown()
-		return nil, err
-	}
-	return st, nil
-}
-
-func (st *stand) startServer(ctx context.Context, config serverConfig) error {
-	echo, err := net.Listen("tcp", Loopback)
-	if err != nil {
-		return err
-	}
-	st.cleanUps = append(st.cleanUps, func() { _ = echo.Close() })
-	go serveEcho(echo, st.dice)
-	config.Echo = echo.Addr().String()
-	if st.server, err = child.Start(ctx); err != nil {
-		return err
-	}
-	st.cleanUps = append(st.cleanUps, st.server.Stop)
-	return st.server.Ask(config, &st.address)
-}
-
-func (st *stand) connectThroughProxies(ctx context.Context, s scenario.Scenario, program string) error {
-	for range max(s.Guards, 1) {
-		proxy, address, err := startProxy(ctx, program, st.address)
-		if err != nil {
-			return err
-		}
-		st.cleanUps = append(st.cleanUps, proxy.Stop)
-		if err := st.connect(ctx, s, address); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (st *stand) connect(ctx context.Context, s scenario.Scenario, address string) (err error) {
-	st.front = address
-	var sender interface {
-		load.Sender
-		Close()
-	}
-	if s.GRPC {
-		sender, err = newGRPCSender(ctx, address, s.Phases[0].Classes)
-	} else {
-		sender, err = newHTTPSender(address, s.Phases[0].Classes)
-	}
-	if err == nil {
-		st.senders, st.cleanUps = append(st.senders, sender), append(st.cleanUps, sender.Close)
-	}
-	return err
-}
-
-func newHTTPSender(address string, classes []scenario.Class) (*load.HTTP, error) {
-	requests := make([]*http.Request, len(classes))
-	for i, class := range classes {
-		request, err := http.NewRequest(http.MethodGet, "http://"+address+"/"+class.Route, nil)
-		if err != nil {
-			return nil, err
-		}
-		if class.Tenant != "" {
-			request.Header.Set(limiter.TenantHeader, class.Tenant)
-		}
-		if class.Critical {
-			request.Header.Set(limiter.CriticalHeader, "yes")
-		}
-		requests[i] = request
-	}
-	return load.NewHTTP(nil, requests...)
-}
-
-// begin agrees on the run's start with the server.
-func (st *stand) begin() (time.Time, error) {
-	start := time.Now().Add(50 * time.Millisecond)
-	return start, st.server.Encode(start)
-}
-
-// Send picks one of a fleet's proxies at random.
-func (st *stand) Send(call load.Call) { st.senders[st.dice.Pick(len(st.senders))].Send(call) }
-
-func (st *stand) tearDown() {
-	for _, cleanUp := range slices.Backward(st.cleanUps) {
-		cleanUp()
-	}
+	return float64(served) / measured.Seconds(), stand.cpuTimes().since(before), nil
 }
