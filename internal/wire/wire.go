@@ -5,6 +5,7 @@ package wire
 import (
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom/admit"
@@ -65,4 +66,10 @@ func IsHTTPProbe(path string) bool {
 		return true
 	}
 	return false
+}
+
+// IsGRPC reports whether an HTTP request is a gRPC or gRPC-Web call.
+func IsGRPC(r *http.Request) bool {
+	types := r.Header["Content-Type"]
+	return r.Method == http.MethodPost && len(types) > 0 && strings.HasPrefix(types[0], "application/grpc")
 }

@@ -26,7 +26,7 @@ func WriteRefusal(w http.ResponseWriter, r *http.Request, refusal *headroom.Refu
 	if reply := findReplyWriter(w); reply != nil {
 		reply.refused = true
 	}
-	if isGRPC(r) {
+	if wire.IsGRPC(r) {
 		writeGRPCRefusal(w, r, refusal)
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom"
@@ -13,10 +12,6 @@ import (
 
 // gRPC calls reach an HTTP middleware in Connect, in grpc.Server.ServeHTTP and
 // in a proxy. Their HTTP status is always 200; the real one is in a trailer.
-
-func isGRPC(r *http.Request) bool {
-	return strings.HasPrefix(firstValue(r.Header, "Content-Type"), "application/grpc")
-}
 
 func writeGRPCRefusal(w http.ResponseWriter, r *http.Request, refusal *headroom.Refusal) {
 	header := w.Header()

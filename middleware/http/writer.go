@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/internal/wire"
 )
 
 const (
@@ -165,7 +166,7 @@ func (w *replyWriter) finalStatus(r *http.Request) int {
 	if w.status != 0 && w.status != http.StatusOK {
 		return w.status
 	}
-	if r.Method == http.MethodPost && isGRPC(r) {
+	if wire.IsGRPC(r) {
 		return grpcReplyStatus(w.Header())
 	}
 	return http.StatusOK
