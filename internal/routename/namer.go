@@ -49,11 +49,13 @@ type Namer struct {
 	ballots [512]ballot
 }
 
-// Name returns the route's name, such as "GET /users/{id}"; with no method, the
-// name is a path alone. If curious is true and the request is then served, the
+// Name returns the route's name, such as "GET /users/{id}"; an RPC, or a
+// request with no method, is named by its path alone.
+//
+// If curious is true and the request is then served, the
 // caller should tell Served.
 func (n *Namer) Name(method, urlPath string) (name string, curious bool) {
-	verb, urlPath := verbIndex(method), clean(urlPath)
+	verb, urlPath := verbIndex(method, urlPath), clean(urlPath)
 	found, pooled := n.root.find(urlPath, verb)
 	if found == nil && n.names.Load() < roomOnSight {
 		n.mu.Lock()
@@ -68,7 +70,7 @@ func (n *Namer) Name(method, urlPath string) (name string, curious bool) {
 
 // Served records that the server has a handler for this method and path.
 func (n *Namer) Served(method, urlPath string) {
-	verb, urlPath := verbIndex(method), clean(urlPath)
+	verb, urlPath := verbIndex(method, urlPath), clean(urlPath)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.seed == (maphash.Seed{}) {

@@ -56,6 +56,8 @@ func TestNamesOnFirstSight(t *testing.T) {
 		{"GET", "//a/./b/../c/", "GET /a/c"},
 		{"GET", strings.Repeat("/x", 5000), "GET /x/x/x/x/x/x/x/x/..."},
 		{"BREW", "/pot", "OTHER /pot"},
+		{"POST", "/shop.v1.Orders/Create", "/shop.v1.Orders/Create"},
+		{"POST", "/index.php/login", "POST /index.php/login"},
 		{"", "/shop.Orders/Create", "/shop.Orders/Create"},
 	} {
 		if got := newSite().request(c[0], c[1], true); got != c[2] {

@@ -2,6 +2,7 @@ package routename
 
 import (
 	"iter"
+	"net/http"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -21,7 +22,18 @@ const (
 // verbs are the prefixes of names. All invented methods share the last.
 var verbs = [...]string{"GET ", "POST ", "PUT ", "DELETE ", "PATCH ", "HEAD ", "OPTIONS ", "", "OTHER "}
 
-func verbIndex(method string) int {
+// IsService reports whether a path starts with the name of an RPC service, as
+// /shop.v1.Orders/Create does.
+func IsService(urlPath string) bool {
+	first, _, more := strings.Cut(strings.TrimPrefix(urlPath, "/"), "/")
+	dot := strings.LastIndexByte(first, '.')
+	return more && dot > 0 && dot+1 < len(first) && 'A' <= first[dot+1] && first[dot+1] <= 'Z'
+}
+
+func verbIndex(method, urlPath string) int {
+	if method == http.MethodPost && IsService(urlPath) {
+		method = "" // as a gRPC server names it
+	}
 	for i, verb := range verbs {
 		if strings.TrimSuffix(verb, " ") == method {
 			return i

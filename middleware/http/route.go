@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/headroom/headroom/internal/routename"
 	"github.com/headroom/headroom/internal/wire"
 )
 
@@ -22,12 +23,14 @@ func (s *server) routeOf(r *http.Request) (route string, curious bool) {
 	case r.Method == http.MethodConnect:
 		return r.Method, false // a mux may return the client's own path as its pattern
 	case s.mux != nil:
-		return muxPattern(s.mux, r), false
+		// Connect mounts a whole service on one pattern, and its methods are the routes.
+		if route = muxPattern(s.mux, r); !strings.HasSuffix(route, "/") || !routename.IsService(route) {
+			return route, false
+		}
 	case r.Pattern != "" && !strings.HasSuffix(r.Pattern, "/") && !strings.HasSuffix(r.Pattern, "*"):
 		return r.Pattern, false // a router has run, and did not just hand a subtree to another
-	default:
-		return s.namer.Name(r.Method, r.URL.Path)
 	}
+	return s.namer.Name(r.Method, r.URL.Path)
 }
 
 func muxPattern(mux *http.ServeMux, r *http.Request) string {
