@@ -87,7 +87,7 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome, now float
 
 func (b *baseline) absorb(lesson *cohort, now float64) {
 	n := float64(lesson.successes + lesson.running)
-	ages := lesson.runningAges(now)
+	ages := 1.2 * lesson.runningAges(now) // stragglers have some way still to go
 	mean := max((lesson.latency+ages)/n, minLatency)
 	squares := (lesson.excessSquares + ages*ages/max(float64(lesson.running), 1)) / (mean * mean)
 	deviations := max(squares-n, 0)

@@ -86,13 +86,13 @@ func (c *cohort) read(now float64) reading {
 	if c.successes == 0 {
 		return result
 	}
-	// Stragglers have some way still to go, and are no faster than the rest.
-	stragglers := max(1.3*c.runningAges(now), c.runningBaseline*c.latency/c.baseline)
 	n, done := float64(c.successes+c.running), float64(c.successes)
-	result.latency = max((c.latency+stragglers)/n, minLatency)
-	result.baseline = (c.baseline + c.runningBaseline) / n
 	excess := (c.latency - c.baseline) / done
 	variance := max(c.excessSquares/done-excess*excess, 0)
+	// Stragglers have about one deviation still to go, and are no faster than the rest.
+	stragglers := max(c.runningAges(now)+float64(c.running)*math.Sqrt(variance), c.runningBaseline*c.latency/c.baseline)
+	result.latency = max((c.latency+stragglers)/n, minLatency)
+	result.baseline = (c.baseline + c.runningBaseline) / n
 	result.scatter = math.Sqrt(variance/max(done-1, 1)) / result.baseline
 	return result
 }

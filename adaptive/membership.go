@@ -203,7 +203,7 @@ func (g *Gate) takeOnWorkers(r *route) {
 		} else {
 			g.found().take(r, 0)
 			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")
-			r.group.probe.settled = true
+			r.group.probe.settled, r.group.growing = true, true
 		}
 	}
 	r.group.workers = true

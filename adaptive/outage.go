@@ -14,6 +14,12 @@ type outage struct {
 // fail handles a round with drops and no success.
 func (grp *group) fail() {
 	grp.last = reading{}
+	if p, now := &grp.period, grp.gate.now; p.successes > 0 && now-grp.lastSuccess < (now-p.since)/4 {
+		// Others still succeed, so this is a queue longer than the callers wait.
+		needed := float64(p.successes) / (now - p.since) * grp.baseline
+		grp.setLimit(min(grp.limit/2, 1.5*needed), "drops", "requests on "+grp.subject()+" time out in a queue")
+		return
+	}
 	grp.beginOutage()
 	grp.setLimit(min(grp.limit/2, 1), "drops", "every request on "+grp.subject()+" ends overloaded")
 	grp.pressure = max(grp.pressure, 1)

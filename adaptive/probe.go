@@ -95,6 +95,9 @@ func (grp *group) stepProbe() {
 		return
 	}
 	low := &p.low
+	if p.kind == onsetProbe && low.opened == 0 {
+		grp.deepenOnset()
+	}
 	if !low.closed {
 		if p.kind == gridProbe && now >= p.until {
 			grp.closeCohort(low)
@@ -131,6 +134,19 @@ func (grp *group) stepHigh() {
 	}
 }
 
+// deepenOnset lowers the probe's cap while the backlog drains, if the rate at
+// which it drains shows that the cap would still leave a long queue.
+func (grp *group) deepenOnset() {
+	p, elapsed := &grp.period, grp.gate.now-grp.period.since
+	if p.successes < 8 || float64(grp.held) > grp.limit+1 {
+		return
+	}
+	needed := float64(p.successes) / elapsed * (grp.baseline + jitter)
+	if limit := max(1.5*needed, grp.probe.high.inFlight/10); limit < 0.7*grp.limit {
+		grp.setLimit(limit, "probe", "the backlog on "+grp.subject()+" drains slowly")
+	}
+}
+
 // planProbe sets the time of the next routine probe, after each round.
 func (grp *group) planProbe() {
 	p, g, last := &grp.probe, grp.gate, grp.last
@@ -144,15 +160,20 @@ func (grp *group) planProbe() {
 		p.next, p.at = soloProbe, max(g.now, p.notBefore)
 		return
 	}
-	apart := windowsApart * p.window
+	apart := max(windowsApart*p.window, 8)
 	if !p.confirmed {
-		apart = min(apart, windowsApartInDoubt*p.window*math.Exp2(float64(p.tries/4)))
+		apart = min(apart, windowsApartInDoubt*p.window*math.Exp2(float64(p.tries)))
 	}
 	wall := float64(g.clock.Wall().UnixMilli()) / float64(time.Second/time.Millisecond)
 	p.next, p.at = gridProbe, g.now+apart-math.Mod(wall, apart)
+	if p.alone {
+		p.next = soloProbe
+	}
 }
 
-func (grp *group) probeIsDue() bool { return grp.probe.at > 0 && grp.gate.now >= grp.probe.at }
+func (grp *group) probeIsDue() bool {
+	return grp.probe.at > 0 && grp.gate.now >= grp.probe.at && grp.last.successes > 0
+}
 
 func (grp *group) beginRoutineProbe() {
 	p, last := &grp.probe, grp.last
@@ -202,7 +223,7 @@ func (grp *group) judgeOnset(high, low reading) {
 		low = grp.restoreProven(low)
 	}
 	if grp.isBelowBaseline(low, 2) {
-		grp.rebase(&grp.probe.low, low, low.ratio())
+		grp.rebase(&grp.probe.low, low.ratio())
 		low.baseline = low.latency
 	}
 	grp.steer(low, 1)
@@ -217,15 +238,17 @@ func (grp *group) judgeRoutine(above, low reading) {
 	}
 	drained := low.ratio() < 0.85*above.ratio()
 	if p.kind == gridProbe {
-		p.gridWorks = p.gridWorks || drained
+		if drained && !p.gridWorks {
+			p.gridWorks, p.shared = true, false // worth one more try off the grid
+		}
 		p.tries++
-	} else if p.confirmed || !drained {
+	} else if !p.alone && (p.confirmed || !drained) {
 		// Only now are the instances that began together out of step.
 		p.alone, p.shared = drained, !drained
 	}
 	switch {
-	case grp.isBelowBaseline(low, 1.5):
-		grp.rebase(&p.low, low, low.ratio())
+	case grp.isBelowBaseline(low, 2):
+		grp.rebase(&p.low, low.ratio())
 		if low.ratio() < 0.8 {
 			p.depth = 0.5
 		}
@@ -235,7 +258,7 @@ func (grp *group) judgeRoutine(above, low reading) {
 		grp.steer(above, 1)
 	case drained:
 		p.confirmed, p.settled, p.confirmedInFlight = true, true, above.inFlight
-	case low.ratio() > 1.3 && p.kind == gridProbe && (p.alone || p.gridWorks && above.inFlight < 0.5*p.confirmedInFlight):
+	case low.ratio() > 1.1+2*low.scatter && (p.alone || p.kind == gridProbe && p.gridWorks && above.inFlight < 0.5*p.confirmedInFlight):
 		grp.adoptSlower(&p.low, low, above.inFlight)
 	}
 	if p.confirmed {
@@ -261,7 +284,7 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		return
 	}
 	why := fmt.Sprintf("%s takes %.1f times as long at any concurrency, so it is slower and not queueing", grp.subject(), result.ratio())
-	grp.rebase(c, result, result.ratio())
+	grp.rebase(c, result.ratio())
 	g.muteScheduler()
 	if !grp.workers && !grp.probe.settled {
 		for _, r := range grp.members {
@@ -289,7 +312,7 @@ func (g *Gate) othersAreQueueing(grp *group) bool {
 
 // rebase multiplies the members' baselines by ratio, which a cohort found. A
 // route that had many requests in it goes by those.
-func (grp *group) rebase(c *cohort, result reading, ratio float64) {
+func (grp *group) rebase(c *cohort, ratio float64) {
 	finished := c.latency / c.baseline
 	for _, r := range grp.members {
 		if r.mean == 0 {
@@ -300,7 +323,7 @@ func (grp *group) rebase(c *cohort, result reading, ratio float64) {
 			prior := 2 + 8*r.spread
 			own = (s.cohortLatency/r.mean/finished + prior) / (s.cohortCount + prior)
 		}
-		if ratio > 1 {
+		if ratio > 1.45 {
 			if r.proven == 0 {
 				r.proven = r.mean
 			}
@@ -314,7 +337,7 @@ func (grp *group) rebase(c *cohort, result reading, ratio float64) {
 	}
 	grp.baseline *= ratio
 	grp.variance *= ratio * ratio
-	grp.anchor = reading{}
+	grp.anchor, grp.foot = reading{}, reading{}
 }
 
 // restoreProven takes back a recent rise of the baselines, now that a queue has

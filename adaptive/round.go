@@ -46,8 +46,10 @@ type rounds struct {
 	last  reading
 	// wanted is the law's cap. The cap in force follows it in steps worth reporting.
 	wanted float64
-	// anchor is the round at which the present run of cuts began.
-	anchor reading
+	// growing says that the last round found no queue, so that a small one can show the same.
+	growing bool
+	// anchor and foot are the rounds at which the present fall and rise of the cap began.
+	anchor, foot reading
 	// pressure is the backlog that demand would have built had nothing been refused.
 	pressure float64
 	// demand and throughput are recent rates, and capacity the throughput with the cap full.
@@ -95,7 +97,7 @@ func (grp *group) stepRound() {
 	}
 	if !c.closed && c.opened > 0 {
 		elapsed, size := now-c.opened, c.size()
-		enough := size+c.lateIgnored >= grp.roundSize() || c.ignored >= 4*grp.roundSize()
+		enough := size+c.lateIgnored >= grp.roundSize() || grp.growing && size >= grp.roundSize()/4 || c.ignored >= 4*grp.roundSize()
 		// A quiet group makes do with fewer samples, and moves its cap less.
 		patient := size >= 4 && elapsed > 8*grp.latency || c.drops >= 2 && c.successes == 0
 		if (enough || patient) && elapsed > max(grp.latency/3, 0.005) {
@@ -117,10 +119,15 @@ func (grp *group) endRound() {
 		if c.ignored > c.lateIgnored && grp.queue.size > 0 {
 			grp.setLimit(2*grp.limit, "room", "requests on "+grp.subject()+" end promptly")
 		}
-	case grp.reviseBaseline(result):
+	case grp.reviseBaseline(&result):
 		return
 	default:
-		grp.steer(result, min(1, math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize()))))
+		confidence := min(1, math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize())))
+		if grp.growing && result.ratio() < 1.2 {
+			confidence = 1
+		}
+		grp.steer(result, confidence)
+		grp.growing = grp.limit > 1.3*before
 		grp.planProbe()
 	}
 	grp.endPeriod(result, grp.limit/before)
@@ -140,6 +147,7 @@ func (grp *group) steer(result reading, confidence float64) {
 	if !math.IsNaN(change.Limit) {
 		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
 	}
+	if wanted != wanted { panic(fmt.Sprint("nan", result, grp.wanted, grp.limit)) }
 	grp.fitCeiling()
 	reason := change.Reason
 	if grp.ceiling < wanted {
@@ -153,12 +161,13 @@ func (grp *group) steer(result reading, confidence float64) {
 }
 
 // reviseBaseline acts on a round that contradicts the baselines. It reports whether that ended the round.
-func (grp *group) reviseBaseline(result reading) bool {
+func (grp *group) reviseBaseline(result *reading) bool {
 	ratio := (result.latency - grp.jitter()) / result.baseline
-	if grp.isBelowBaseline(result, 3) {
-		grp.rebase(&grp.round, result, result.ratio()+result.scatter)
+	if grp.isBelowBaseline(*result, 3) {
+		grp.rebase(&grp.round, result.ratio()+result.scatter)
 		grp.probe.confirmed = false
 	}
+	grp.reviseUpwards(result)
 	anchor := grp.anchor
 	if ratio < 1.25 {
 		grp.probe.settled = true
@@ -168,21 +177,38 @@ func (grp *group) reviseBaseline(result reading) bool {
 		return false
 	}
 	if anchor.successes == 0 || result.inFlight > anchor.inFlight || math.Abs(math.Log(result.ratio()/anchor.ratio())) > 0.2+2*result.scatter/result.ratio() {
-		grp.anchor = result
+		grp.anchor = *result
 		return false
 	}
 	// Concurrency has fallen and latency has not. In a fleet that is also what
 	// losing share to the others looks like, but they hold latency near the law's aim.
-	needed := 0.5
-	if grp.probe.alone {
-		needed = 0.75
+	if grp.probe.alone && result.inFlight < 0.7*anchor.inFlight {
+		grp.probe.confirmed = false
 	}
-	atFloor := grp.limit <= grp.bound(0)
-	if (result.inFlight > needed*anchor.inFlight && !atFloor) || (ratio < 2.5 && grp.probe.settled && !grp.probe.alone) || grp.ceiling <= grp.limit {
+	halved := result.inFlight < 0.5*anchor.inFlight || grp.limit <= grp.bound(0)
+	if !halved || ratio < 2.5 && grp.probe.settled || grp.ceiling <= grp.limit {
 		return false
 	}
-	grp.adoptSlower(&grp.round, result, anchor.inFlight)
+	grp.adoptSlower(&grp.round, *result, anchor.inFlight)
 	return true
+}
+
+// reviseUpwards corrects a baseline that is a little low, as one from few
+// samples may be: latency that held while concurrency doubled has no queue in it.
+func (grp *group) reviseUpwards(result *reading) {
+	foot := grp.foot
+	switch {
+	case result.ratio() > 1.45:
+		grp.foot = reading{}
+	case foot.successes == 0 || result.inFlight < foot.inFlight:
+		grp.foot = *result
+	case result.inFlight > 1.9*foot.inFlight:
+		if ratio := min(result.ratio(), foot.ratio()); ratio > 1.05 && result.ratio() < 1.15*foot.ratio() {
+			grp.rebase(&grp.round, ratio)
+			result.baseline *= ratio
+		}
+		grp.foot = *result
+	}
 }
 
 func (grp *group) isBelowBaseline(result reading, errors float64) bool {

@@ -68,7 +68,7 @@ func Cases() []Case {
 		end := 100_000 * 0.02 / slots
 		return Service{
 			Pools:  []Pool{{Steps(slots, end/3, slots/2, 2*end/3, slots)}},
-			Routes: []Route{Class("job", 0, Flat(0), 0.02, math.Inf(1))}, Scored: end, Backlog: math.MaxInt,
+			Routes: []Route{Class("job", 0, Flat(0), 0.02, math.Inf(1))}, Scored: end, Backlog: true,
 		}
 	}
 	return []Case{

@@ -46,7 +46,9 @@ func (r *run) score() float64 {
 		}
 		for i, demand := range slice.demand {
 			if i < len(r.Pools) {
-				demand = min(demand, r.Pools[i].Slots(slice.Start+r.width/2)*r.width)
+				if capacity := r.Pools[i].Slots(slice.Start+r.width/2) * r.width; capacity < demand || r.Backlog {
+					demand = capacity
+				}
 			}
 			ideal += demand
 		}

@@ -43,7 +43,6 @@ type run struct {
 	// pending are the attempts in the order of their timeouts.
 	pending []*attempt
 	spare   []*attempt
-	started int
 	served  float64
 	result  Result
 }
@@ -75,7 +74,7 @@ func Run(service Service, options Options) (Result, error) {
 		r.after(r.Calm+at, func() { r.restart(i % len(r.gates)) })
 	}
 	r.nextSlice()
-	if r.Backlog > 0 {
+	if r.Backlog {
 		r.startJobs()
 	}
 	for len(r.events) > 0 {
@@ -116,7 +115,7 @@ func (r *run) nextSlice() {
 	}
 	r.after(r.width, r.nextSlice)
 	r.arrivalsOf = r.slice
-	if r.Backlog == 0 && rate > 0 {
+	if !r.Backlog && rate > 0 {
 		r.drawArrivals(r.slice, rate)
 	}
 }
@@ -139,8 +138,7 @@ func (r *run) drawArrivals(slice int, rate float64) {
 
 // startJobs is a worker loop: it starts jobs until one has to wait.
 func (r *run) startJobs() {
-	for r.started < r.Backlog && r.arrivalsOf >= 0 {
-		r.started++
+	for r.arrivalsOf >= 0 {
 		if queued := r.offer(0, 0, adaptive.Worker); queued {
 			return
 		}

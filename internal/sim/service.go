@@ -21,8 +21,8 @@ type Service struct {
 	Retries int
 	// Burst is how many requests arrive at once. 0 means 1.
 	Burst int
-	// Backlog, if not 0, replaces arrivals by that many jobs that one worker loop starts in turn.
-	Backlog int
+	// Backlog replaces arrivals by one worker loop with no end of jobs for the first route.
+	Backlog bool
 }
 
 // Curve is a quantity over time. Time 0 is the end of the calm.
