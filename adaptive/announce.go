@@ -12,10 +12,12 @@ import (
 // setLimit moves the cap, within its bounds. An empty why stands for the group's latency.
 func (grp *group) setLimit(limit float64, reason, why string) {
 	grp.hold(0)
-	if limit != limit { panic("nan "+reason) }
 	before := grp.limit
 	grp.limit = grp.bound(limit)
 	grp.wanted = grp.limit
+	if grp.limit > 2*before {
+		grp.credit = max(grp.credit, 0)
+	}
 	grp.announce(before, grp.limit, reason, why)
 }
 

@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/headroom/headroom/admit"
@@ -14,7 +15,7 @@ const (
 	// firstLesson is how many of a route's first requests give its first baseline.
 	firstLesson = 8
 	// priorSpread stands in for a route's spread until it has shown its own.
-	priorSpread = 0.16
+	priorSpread = 0.3
 )
 
 // baseline is a route's latency with no queue. It is learnt from one cohort, a
@@ -33,6 +34,9 @@ type baseline struct {
 	slowMark float64
 	// proven is the mean before it was last raised, in case that was a mistake.
 	proven, raisedAt float64
+
+	// fastest is the least latency seen, and born the time of the first.
+	fastest, born float64
 
 	lesson cohort
 	// timeouts sums the latencies of the lesson's abandoned requests.
@@ -64,6 +68,9 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome, now float
 	if outcome == admit.OutcomeOverloaded && r.mean == 0 {
 		r.set(max(latency/4, jitter), priorSpread, 0)
 	}
+	if outcome == admit.OutcomeSuccess && (r.fastest == 0 || latency < r.fastest) {
+		r.fastest, r.born = latency, cmp.Or(r.born, now)
+	}
 	lesson := s.lesson.remove(0)
 	if lesson == nil {
 		return
@@ -81,28 +88,36 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome, now float
 	case lesson.successes == 0:
 	case r.weight == 0 && lesson.running*4 <= lesson.size(),
 		lesson.running == 0 && float64(lesson.successes) >= min(r.weight/2, r.settledWeight()):
-		r.absorb(lesson, now)
+		r.absorb(lesson, now, &r.group.gate.usualSpread)
 	}
 }
 
-func (b *baseline) absorb(lesson *cohort, now float64) {
+// absorb takes in a finished lesson. usual is the spread of the service's routes
+// at large, which stands in for a route's own until it has shown it.
+func (b *baseline) absorb(lesson *cohort, now float64, usual *float64) {
+	const priorWeight = 16
 	n := float64(lesson.successes + lesson.running)
 	ages := 1.2 * lesson.runningAges(now) // stragglers have some way still to go
 	mean := max((lesson.latency+ages)/n, minLatency)
 	squares := (lesson.excessSquares + ages*ages/max(float64(lesson.running), 1)) / (mean * mean)
 	deviations := max(squares-n, 0)
 	if b.weight == 0 {
-		const priorWeight = 4
-		b.set(mean, (deviations+priorWeight*priorSpread)/(n-1+priorWeight), n)
+		b.set(mean, (deviations+priorWeight**usual/2)/(n-1+priorWeight/2), n)
 		return
 	}
-	settled := b.weight >= b.settledWeight()
-	spread := (deviations + (b.weight+3)*b.spread) / (n - 1 + b.weight + 3)
-	margin := 2.5 * math.Sqrt(max(spread, b.spread)*(1/n+1/b.weight))
-	switch change := math.Log(mean / b.mean); {
+	spread := (deviations + b.weight*b.spread + priorWeight**usual) / (n - 1 + b.weight + priorWeight)
+	change := math.Log(mean / b.mean)
+	margin := 3 * math.Sqrt(max(spread, b.spread)*(1/n+1/b.weight))
+	if change < margin {
+		// The gap between two lessons shows the spread too, which lessons of one sample cannot.
+		gap := (mean - b.mean) / ((mean + b.mean) / 2)
+		deviations += gap * gap / (1/n + 1/b.weight)
+		*usual = clamp(*usual+(deviations/n-*usual)*n/(n+64), 0.02, 4)
+	}
+	switch {
 	case change < -margin && n >= firstLesson:
 		b.set((n*mean+min(b.weight, n/4)*b.mean)/(n+min(b.weight, n/4)), spread, n)
-	case change < margin && !settled:
+	case change < margin && b.weight < b.settledWeight():
 		b.set((n*mean+b.weight*b.mean)/(n+b.weight), spread, b.weight+n)
 	case change < margin:
 		b.set(b.mean, spread, b.weight)

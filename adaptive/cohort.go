@@ -81,6 +81,11 @@ type reading struct {
 
 func (r reading) ratio() float64 { return r.latency / r.baseline }
 
+// isClearlyBelow reports whether latency is under a share of another reading's, by more than chance.
+func (r reading) isClearlyBelow(other reading, share float64) bool {
+	return r.ratio()+math.Hypot(r.scatter, share*other.scatter) < share*other.ratio()
+}
+
 func (c *cohort) read(now float64) reading {
 	result := reading{successes: c.successes, drops: c.drops, inFlight: c.inFlight}
 	if c.successes == 0 {
@@ -94,6 +99,9 @@ func (c *cohort) read(now float64) reading {
 	result.latency = max((c.latency+stragglers)/n, minLatency)
 	result.baseline = (c.baseline + c.runningBaseline) / n
 	result.scatter = math.Sqrt(variance/max(done-1, 1)) / result.baseline
+	if c.successes < 4 {
+		result.scatter = max(result.scatter, result.ratio()*math.Sqrt(priorSpread/done))
+	}
 	return result
 }
 

@@ -129,6 +129,7 @@ func (g *Gate) trip(slow, presumed []*route) {
 	if founded {
 		grp = g.found()
 	}
+	before := grp.held
 	for _, r := range slow {
 		grp.take(r, 0)
 	}
@@ -140,6 +141,27 @@ func (g *Gate) trip(slow, presumed []*route) {
 	if founded {
 		grp.excess = excess
 		grp.beginOnset()
+	} else {
+		grp.makeRoom(before)
+	}
+}
+
+// makeRoom is for routes that have just joined, when the group held before. Until
+// a queue is proven, the cap must not shut them out, and a probe that they would spoil starts over.
+func (grp *group) makeRoom(before int) {
+	joined := float64(grp.held - before)
+	switch p := &grp.probe; {
+	case joined == 0 || grp.workers:
+	case grp.onset() && p.low.opened == 0 && float64(grp.held) < 2*p.high.inFlight:
+	case grp.onset() && p.phase == probingLow && p.low.opened == 0, !p.proven && p.phase == notProbing && joined > 2*grp.limit:
+		p.high.reset()
+		p.low.reset()
+		grp.setLimit(math.Inf(1), "congestion", "more routes are overdue")
+		grp.beginOnset()
+	case grp.onset():
+		grp.setLimit(grp.limit+joined/3, "congestion", "more routes are overdue")
+	case !p.proven:
+		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}
 }
 

@@ -49,6 +49,8 @@ type Gate struct {
 	groups    []*group
 	agenda    agenda
 	suspicion sharedSuspicion
+	// usualSpread is the typical spread of a route's latency.
+	usualSpread float64
 	scheduler schedulerWatch
 	tenants   tenantTable
 	counts    counts
@@ -64,7 +66,7 @@ func New(config Config) (*Gate, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	g := &Gate{clock: config.Clock, system: config.System, publish: config.Publish, closed: make(chan struct{})}
+	g := &Gate{clock: config.Clock, system: config.System, publish: config.Publish, closed: make(chan struct{}), usualSpread: priorSpread}
 	if g.clock == nil {
 		g.clock = systemClock{time.Now()}
 	}

@@ -11,8 +11,9 @@ const (
 	// minLimit is the lowest cap. A cap below 1 holds the mean in flight there,
 	// which is one instance's share when fifty use a pool of four.
 	minLimit = 0.01
-	// maxWait is the longest that a refusable request waits, in seconds.
-	maxWait = 30
+	// maxWait is the longest that a refusable request waits under overload, and
+	// maxDoubtfulWait while overload is in doubt, in seconds.
+	maxWait, maxDoubtfulWait = 30, 120
 	// maxWaiters bounds the refusable requests in one queue.
 	maxWaiters = 20_000
 )
@@ -112,8 +113,9 @@ func (grp *group) hold(slots int) {
 		elapsed := grp.gate.now - grp.areaAt
 		grp.areaAt = grp.gate.now
 		grp.area += float64(grp.held) * elapsed
-		if elapsed > 0 {
-			grp.credit = clamp(grp.credit+(grp.limit-float64(grp.held))*elapsed, -3*grp.latency, grp.latency/2)
+		// A backlog from before the cap is no debt.
+		if held := float64(grp.held); elapsed > 0 && held < grp.limit+1 {
+			grp.credit = min(grp.credit+(grp.limit-held)*elapsed, grp.baseline)
 		}
 	}
 	grp.held += slots
@@ -130,14 +132,14 @@ func (grp *group) hasRoom(priority admit.Priority) bool {
 		return false
 	}
 	grp.hold(0)
-	return grp.credit >= 0 || priority >= admit.Critical && grp.credit > -2*grp.latency
+	return grp.credit >= 0 || priority >= admit.Critical && grp.credit > -4*grp.baseline
 }
 
 // patience is how long a refusable request may wait. While overload is in doubt
 // it outlasts a probe and the backlog behind it.
 func (grp *group) patience(priority admit.Priority) float64 {
 	if !grp.impatient() {
-		return clamp(24*grp.latency, 1, maxWait)
+		return clamp(32*grp.latency, 1, maxDoubtfulWait)
 	}
 	wait := max(1.5*grp.baseline, 0.025)
 	if priority == admit.Critical {
@@ -270,6 +272,7 @@ func (grp *group) step() {
 	case grp.workers || idle < max(2, 20*grp.latency):
 		if idle > max(1, 4*grp.latency) {
 			grp.setOverloaded(false)
+			grp.probe.proven = grp.probe.proven && grp.last.ratio() > 1.25
 		}
 	case g.shadow:
 		grp.endShadow()

@@ -35,8 +35,15 @@ type standing struct {
 
 func (s *standing) barredFrom(grp *group) bool { return s.barred&(1<<grp.index) != 0 }
 
-func (s *standing) measured(c *cohort, latency float64) {
+func (s *standing) samplesIn(c *cohort) float64 {
 	if s.cohort.cohort != c || !s.cohort.live() {
+		return 0
+	}
+	return s.cohortCount
+}
+
+func (s *standing) measured(c *cohort, latency float64) {
+	if s.samplesIn(c) == 0 {
 		s.cohort, s.cohortCount, s.cohortLatency = tag{cohort: c, edition: c.edition}, 0, 0
 	}
 	s.cohortCount++
@@ -57,7 +64,7 @@ func (r *route) evidence(n, sum, queueing, variance float64) float64 {
 func (g *Gate) weighAffinity(r *route, latency float64) {
 	for _, grp := range g.groups {
 		excess := latency - r.mean
-		if r.standing.barredFrom(grp) || grp.onset() {
+		if r.standing.barredFrom(grp) || !grp.probe.proven {
 			continue
 		}
 		// A sample far above the group's excess speaks for another queue, not for this one.
@@ -66,7 +73,9 @@ func (g *Gate) weighAffinity(r *route, latency float64) {
 		*affinity = max(*affinity+float32(min(r.evidence(1, excess, grp.excess, grp.excess*grp.excess/4), 4)), -decisive)
 		// The more routes have proved to be in a queue, the likelier the next one is.
 		if float64(*affinity) > max(4, decisive+2-2*math.Log2(float64(len(grp.members)))) {
+			before := grp.held
 			grp.take(r, 0)
+			grp.makeRoom(before)
 			return
 		}
 	}
@@ -203,7 +212,7 @@ func (g *Gate) takeOnWorkers(r *route) {
 		} else {
 			g.found().take(r, 0)
 			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")
-			r.group.probe.settled, r.group.growing = true, true
+			r.group.growing = true
 		}
 	}
 	r.group.workers = true

@@ -13,7 +13,7 @@ type outage struct {
 
 // fail handles a round with drops and no success.
 func (grp *group) fail() {
-	grp.last = reading{}
+	grp.last, grp.probe.proven = reading{}, true
 	if p, now := &grp.period, grp.gate.now; p.successes > 0 && now-grp.lastSuccess < (now-p.since)/4 {
 		// Others still succeed, so this is a queue longer than the callers wait.
 		needed := float64(p.successes) / (now - p.since) * grp.baseline
@@ -38,9 +38,10 @@ func (grp *group) allowTrial() bool {
 	if !grp.adaptive() || g.settings.MaxLimit > 0 && grp.held >= g.settings.MaxLimit {
 		return false
 	}
-	interval := max(0.25, 4*grp.latency/min(grp.limit, 1))
+	interval := max(0.25, 4*grp.baseline, min(8*grp.latency/min(grp.limit, 1), 64*grp.baseline))
 	if o.since > 0 {
-		interval = max(0.25, 4*grp.baseline)
+		// Trials thin out, or those of a whole fleet would keep a small pool full.
+		interval = max(0.25, clamp((g.now-o.since)/4, 2*grp.baseline, 30*grp.baseline))
 	}
 	if grp.workers {
 		// Jobs may just be long, and nobody is refused meanwhile.
@@ -54,21 +55,23 @@ func (grp *group) allowTrial() bool {
 	return true
 }
 
-// recover ends an outage at its first success. If that was prompt, the requests
-// that still hang are written off and the old cap is back at once.
+// recover ends an outage at its first prompt success. The requests that still
+// hang are written off, and the old cap is back at once.
 func (grp *group) recover(s *Slot) {
 	g, o := grp.gate, grp.outage
-	grp.outage = outage{}
 	if o.since == 0 || s.start < o.since || s.overdue {
 		return
 	}
+	grp.outage = outage{}
 	for _, other := range slices.Clone(g.agenda) {
 		if other.route.group == grp && other.stage == running && other.overdue {
 			g.writeOff(other)
 		}
 	}
+	grp.credit = max(grp.credit, 0)
 	if o.limitBefore > grp.limit {
 		grp.setLimit(o.limitBefore, "recovered", grp.subject()+" answers again")
 		grp.round.reset()
+		grp.last, grp.latency, grp.growing = reading{}, grp.baseline, true
 	}
 }

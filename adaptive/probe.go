@@ -34,8 +34,8 @@ type probe struct {
 	// tries counts the grid probes since the baseline was last confirmed.
 	tries int
 
-	// settled says that latency has been back near the baseline since the onset.
-	settled bool
+	// proven says that latency has been seen to follow concurrency.
+	proven bool
 	// confirmed says that a probe drained the queue and found the baseline right.
 	confirmed bool
 	// alone and shared say whether a probe off the grid drained the queue.
@@ -64,7 +64,7 @@ const (
 const (
 	gentleDepth = 0.7
 	// Routine probes are windowsApart windows apart, or windowsApartInDoubt until the baseline is confirmed.
-	windowsApart        = 64
+	windowsApart        = 32
 	windowsApartInDoubt = 4
 )
 
@@ -98,18 +98,45 @@ func (grp *group) stepProbe() {
 	if p.kind == onsetProbe && low.opened == 0 {
 		grp.deepenOnset()
 	}
-	if !low.closed {
-		if p.kind == gridProbe && now >= p.until {
-			grp.closeCohort(low)
-			grp.setLimit(p.resume, "probe", "the probe is over")
-		} else if p.kind != gridProbe && (low.size()+low.lateIgnored+low.ignored/4 >= grp.probeSize() && now > low.opened+grp.baseline/4) {
-			grp.closeCohort(low)
+	if p.kind == gridProbe {
+		if now >= p.until {
+			grp.endWindow()
 		}
+		return
+	}
+	size := low.size() + low.lateIgnored + low.ignored/4
+	// A probe that starves for samples must not hold the cap down for long.
+	starved := low.opened > 0 && now > low.opened+16*grp.latency
+	if !low.closed && (size >= grp.lowSize() && now > low.opened+grp.baseline/4 || starved) {
+		grp.closeCohort(low)
 	}
 	failing := p.high.successes+low.successes == 0 && p.high.drops+low.drops >= 4
 	if failing || low.complete() && (p.kind != onsetProbe || p.high.complete() || low.successes > 0 && p.high.runningAges(now) > 2*float64(p.high.running)*low.latency/float64(low.successes)) {
 		grp.judgeProbe()
 	}
+}
+
+// lowSize is the number of samples that the low cohort needs. At an onset, the
+// further apart the two explanations are, the fewer.
+func (grp *group) lowSize() int {
+	high := &grp.probe.high
+	if grp.probe.kind != onsetProbe {
+		return grp.probeSize()
+	}
+	apart := math.Log(clamp((high.latency+high.runningAges(grp.gate.now))/(high.baseline+high.runningBaseline), 1.4, 3))
+	return int(clamp(24*grp.spread()/(apart*apart), 6, 64))
+}
+
+// endWindow ends one window of a grid probe. An instance with a small share
+// gathers its cohort over several.
+func (grp *group) endWindow() {
+	p := &grp.probe
+	grp.setLimit(p.resume, "probe", "the probe is over")
+	p.phase = notProbing
+	p.low.closed = p.low.size() >= grp.probeSize()*2/3
+	grp.round.reset()
+	grp.period.restart(grp.gate.now)
+	grp.planProbe()
 }
 
 // stepHigh measures the trouble that founded the group, and lowers the cap once
@@ -128,7 +155,7 @@ func (grp *group) stepHigh() {
 	switch {
 	case high.latency+high.runningAges(now) > 1.4*baseline+float64(high.size())*jitter, high.drops*4 > high.size():
 		p.phase, p.from = probingLow, 0
-		grp.setLimit(high.inFlight/3, "probe", "testing whether "+grp.subject()+" is queueing or only slower")
+		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
 	case high.complete():
 		grp.lift("recovered", "latency on "+grp.subject()+" is back at its baseline")
 	}
@@ -142,7 +169,7 @@ func (grp *group) deepenOnset() {
 		return
 	}
 	needed := float64(p.successes) / elapsed * (grp.baseline + jitter)
-	if limit := max(1.5*needed, grp.probe.high.inFlight/10); limit < 0.7*grp.limit {
+	if limit := max(1.5*needed, grp.probe.high.inFlight/10, 8); limit < 0.7*grp.limit {
 		grp.setLimit(limit, "probe", "the backlog on "+grp.subject()+" drains slowly")
 	}
 }
@@ -151,16 +178,16 @@ func (grp *group) deepenOnset() {
 func (grp *group) planProbe() {
 	p, g, last := &grp.probe, grp.gate, grp.last
 	p.at = 0
-	if last.inFlight < 0.7*grp.limit || last.ratio() < 1.15 || last.baseline < grp.jitter()/2 || grp.ceiling <= grp.limit {
+	if grp.growing || last.inFlight < 0.6*grp.limit || last.ratio() < 1.15 || last.baseline < grp.jitter()/2 || grp.ceiling <= grp.limit {
 		return // there is no queue to look under, or the baseline hardly matters
 	}
-	rate := gentleDepth * last.inFlight / last.latency
-	p.window = math.Exp2(math.Ceil(math.Log2(max(4*last.baseline, float64(grp.probeSize())/rate, 0.05))))
-	if !p.shared && (!p.confirmed || !p.alone) {
+	// Only the baseline sets the window, because that is what a fleet agrees on.
+	p.window = math.Exp2(math.Ceil(math.Log2(max(8*grp.baseline, 0.2))))
+	if !p.shared && (!p.confirmed || !p.alone) && grp.limit > 1 {
 		p.next, p.at = soloProbe, max(g.now, p.notBefore)
 		return
 	}
-	apart := max(windowsApart*p.window, 8)
+	apart := windowsApart * p.window
 	if !p.confirmed {
 		apart = min(apart, windowsApartInDoubt*p.window*math.Exp2(float64(p.tries)))
 	}
@@ -168,11 +195,12 @@ func (grp *group) planProbe() {
 	p.next, p.at = gridProbe, g.now+apart-math.Mod(wall, apart)
 	if p.alone {
 		p.next = soloProbe
+		p.at = max(p.at, p.notBefore)
 	}
 }
 
 func (grp *group) probeIsDue() bool {
-	return grp.probe.at > 0 && grp.gate.now >= grp.probe.at && grp.last.successes > 0
+	return grp.probe.at > 0 && grp.gate.now >= grp.probe.at && grp.last.successes > 0 && !grp.probe.low.closed
 }
 
 func (grp *group) beginRoutineProbe() {
@@ -181,6 +209,8 @@ func (grp *group) beginRoutineProbe() {
 	p.from, p.until, p.at = 0, p.at+p.window, 0
 	if p.kind == gridProbe {
 		p.from = grp.gate.now + min(1.5*last.latency, p.window/2)
+	} else {
+		p.low.reset()
 	}
 	limit := cmp.Or(p.depth, gentleDepth) * min(last.inFlight/max(last.ratio(), 1), grp.limit)
 	if grp.limit >= 2 {
@@ -219,8 +249,9 @@ func (grp *group) judgeOnset(high, low reading) {
 			return
 		}
 	}
-	if low.ratio() < 0.7*high.ratio() || high.successes == 0 {
-		low = grp.restoreProven(low)
+	if high.drops > 0 || low.isClearlyBelow(high, 0.65) {
+		grp.probe.proven = true
+		low = grp.distrustBaselines(low)
 	}
 	if grp.isBelowBaseline(low, 2) {
 		grp.rebase(&grp.probe.low, low.ratio())
@@ -231,12 +262,15 @@ func (grp *group) judgeOnset(high, low reading) {
 
 func (grp *group) judgeRoutine(above, low reading) {
 	p := &grp.probe
-	grp.setLimit(p.resume, "probe", "the probe is over")
+	if p.kind == soloProbe {
+		grp.setLimit(p.resume, "probe", "the probe is over")
+	}
 	p.depth = gentleDepth
 	if low.successes < 2 {
 		return
 	}
-	drained := low.ratio() < 0.85*above.ratio()
+	drained := low.isClearlyBelow(above, 0.92)
+	p.proven = p.proven || drained
 	if p.kind == gridProbe {
 		if drained && !p.gridWorks {
 			p.gridWorks, p.shared = true, false // worth one more try off the grid
@@ -257,14 +291,18 @@ func (grp *group) judgeRoutine(above, low reading) {
 		above.baseline *= low.ratio()
 		grp.steer(above, 1)
 	case drained:
-		p.confirmed, p.settled, p.confirmedInFlight = true, true, above.inFlight
-	case low.ratio() > 1.1+2*low.scatter && (p.alone || p.kind == gridProbe && p.gridWorks && above.inFlight < 0.5*p.confirmedInFlight):
+		p.confirmed, p.confirmedInFlight = true, above.inFlight
+	case low.ratio() > 1.1+2*low.scatter && (p.alone || !p.proven || p.kind == gridProbe && p.gridWorks && above.inFlight < 0.5*p.confirmedInFlight):
 		grp.adoptSlower(&p.low, low, above.inFlight)
 	}
 	if p.confirmed {
 		// The fraction of the cap is as good as random, and differs between instances.
 		_, fraction := math.Modf(1000 * grp.wanted)
-		p.notBefore = grp.gate.now + (4+12*fraction)*p.window
+		p.notBefore = grp.gate.now + (1+3*fraction)*p.window
+		if p.alone {
+			// A probe costs about a third of its cohort, so a slow group can afford fewer.
+			p.notBefore = grp.gate.now + 50*float64(grp.probeSize())*above.latency/above.inFlight
+		}
 	}
 }
 
@@ -286,14 +324,10 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 	why := fmt.Sprintf("%s takes %.1f times as long at any concurrency, so it is slower and not queueing", grp.subject(), result.ratio())
 	grp.rebase(c, result.ratio())
 	g.muteScheduler()
-	if !grp.workers && !grp.probe.settled {
-		for _, r := range grp.members {
-			if r.mean > 0 {
-				r.set(r.mean, r.spread, 0)
-			}
-		}
-		grp.lift("slower", why)
-		return
+	if !grp.probe.proven {
+		// Room for all of the demand at the new latency, and for those who waited.
+		grp.latency, grp.growing = result.latency, true
+		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/(g.now-grp.period.since))
 	}
 	grp.setLimit(max(inFlight, grp.limit), "slower", why)
 	grp.anchor, grp.last, grp.probe.confirmed, grp.probe.at = reading{}, reading{}, false, 0
@@ -319,7 +353,7 @@ func (grp *group) rebase(c *cohort, ratio float64) {
 			continue
 		}
 		own := 1.0
-		if s := &r.standing; s.cohort.cohort == c && s.cohort.live() && finished > 0 {
+		if s := &r.standing; s.samplesIn(c) > 0 && finished > 0 {
 			prior := 2 + 8*r.spread
 			own = (s.cohortLatency/r.mean/finished + prior) / (s.cohortCount + prior)
 		}
@@ -330,6 +364,9 @@ func (grp *group) rebase(c *cohort, ratio float64) {
 			r.raisedAt = grp.gate.now
 		}
 		weight := r.weight
+		if ratio > 1.45 {
+			weight, r.fastest = min(weight, 1+r.standing.samplesIn(c)), 0
+		}
 		if ratio < 0.6 && weight < 2*firstLesson && len(grp.members) > 1 {
 			weight = 0 // learnt in a queue, and from too little to scale
 		}
@@ -340,14 +377,18 @@ func (grp *group) rebase(c *cohort, ratio float64) {
 	grp.anchor, grp.foot = reading{}, reading{}
 }
 
-// restoreProven takes back a recent rise of the baselines, now that a queue has
-// shown itself: what looked like slower work may have been other instances' queue.
-func (grp *group) restoreProven(result reading) reading {
+// distrustBaselines errs low, now that a queue has shown itself, because a
+// baseline too high is much harder to correct in a fleet. It takes back a recent
+// rise, which may have been other instances' queue, and suspects a young baseline of holding queueing.
+func (grp *group) distrustBaselines(result reading) reading {
 	var before, after float64
 	for _, r := range grp.members {
 		before += r.mean
 		if r.proven > 0 && r.proven < r.mean && grp.gate.now-r.raisedAt < max(10, 200*r.mean) {
 			r.set(r.proven, r.spread, max(r.weight, firstLesson))
+		}
+		if young := r.fastest * (1 + 2*grp.gate.usualSpread); r.fastest > 0 && r.mean > 1.5*young && r.weight <= 4*firstLesson && r.born > grp.period.since-40*r.mean {
+			r.set(young, grp.gate.usualSpread, min(r.weight, 2))
 		}
 		r.proven = 0
 		after += r.mean

@@ -91,6 +91,10 @@ func (grp *group) roundSize() int { return int(clamp(12+100*grp.spread(), 16, 12
 
 func (grp *group) stepRound() {
 	c, now := &grp.round, grp.gate.now
+	if grp.probe.low.complete() {
+		grp.judgeProbe()
+		return
+	}
 	if grp.probeIsDue() {
 		grp.beginRoutineProbe()
 		return
@@ -99,7 +103,7 @@ func (grp *group) stepRound() {
 		elapsed, size := now-c.opened, c.size()
 		enough := size+c.lateIgnored >= grp.roundSize() || grp.growing && size >= grp.roundSize()/4 || c.ignored >= 4*grp.roundSize()
 		// A quiet group makes do with fewer samples, and moves its cap less.
-		patient := size >= 4 && elapsed > 8*grp.latency || c.drops >= 2 && c.successes == 0
+		patient := size >= 4 && elapsed > 8*grp.latency || size >= 1 && elapsed > 32*grp.baseline || c.drops >= 2 && c.successes == 0
 		if (enough || patient) && elapsed > max(grp.latency/3, 0.005) {
 			grp.closeCohort(c)
 		}
@@ -122,8 +126,8 @@ func (grp *group) endRound() {
 	case grp.reviseBaseline(&result):
 		return
 	default:
-		confidence := min(1, math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize())))
-		if grp.growing && result.ratio() < 1.2 {
+		confidence := clamp(math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize())), 0.4, 1)
+		if grp.growing && result.ratio() < 1.2 && result.successes > 1 {
 			confidence = 1
 		}
 		grp.steer(result, confidence)
@@ -136,7 +140,7 @@ func (grp *group) endRound() {
 
 // steer lets the law move the cap. A confidence below 1 takes that part of the step.
 func (grp *group) steer(result reading, confidence float64) {
-	grp.last = result
+	grp.last, grp.outage = result, outage{}
 	change := grp.law.Update(Sample{
 		Limit: grp.wanted, InFlight: result.inFlight,
 		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
@@ -147,7 +151,6 @@ func (grp *group) steer(result reading, confidence float64) {
 	if !math.IsNaN(change.Limit) {
 		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
 	}
-	if wanted != wanted { panic(fmt.Sprint("nan", result, grp.wanted, grp.limit)) }
 	grp.fitCeiling()
 	reason := change.Reason
 	if grp.ceiling < wanted {
@@ -169,24 +172,33 @@ func (grp *group) reviseBaseline(result *reading) bool {
 	}
 	grp.reviseUpwards(result)
 	anchor := grp.anchor
-	if ratio < 1.25 {
-		grp.probe.settled = true
-	}
 	if ratio < 1.25 || result.drops > 0 {
 		grp.anchor = reading{}
 		return false
 	}
-	if anchor.successes == 0 || result.inFlight > anchor.inFlight || math.Abs(math.Log(result.ratio()/anchor.ratio())) > 0.2+2*result.scatter/result.ratio() {
+	if anchor.successes > 0 && result.isClearlyBelow(anchor, 0.6) && result.inFlight < 0.8*anchor.inFlight {
+		grp.probe.proven = true
+	}
+	if result.successes < 4 && anchor.successes > 0 && grp.limit > grp.bound(0) {
+		return false
+	}
+	if anchor.successes == 0 || result.inFlight > anchor.inFlight || result.isClearlyBelow(anchor, 0.85) || result.ratio() > 2*anchor.ratio() {
 		grp.anchor = *result
 		return false
 	}
 	// Concurrency has fallen and latency has not. In a fleet that is also what
 	// losing share to the others looks like, but they hold latency near the law's aim.
-	if grp.probe.alone && result.inFlight < 0.7*anchor.inFlight {
+	fall := result.inFlight / anchor.inFlight
+	if grp.probe.alone && fall < 0.7 {
 		grp.probe.confirmed = false
 	}
-	halved := result.inFlight < 0.5*anchor.inFlight || grp.limit <= grp.bound(0)
-	if !halved || ratio < 2.5 && grp.probe.settled || grp.ceiling <= grp.limit {
+	needed := 0.2
+	if !grp.probe.proven {
+		needed = 0.6
+	} else if ratio > 2.5 && (grp.probe.alone || !grp.probe.shared) {
+		needed = 0.45
+	}
+	if fall > needed && grp.limit > grp.bound(0) || grp.ceiling <= grp.limit {
 		return false
 	}
 	grp.adoptSlower(&grp.round, *result, anchor.inFlight)
@@ -230,7 +242,7 @@ func (grp *group) endPeriod(result reading, growth float64) {
 	if result.successes > 0 {
 		surplus -= max(float64(p.successes), elapsed*grp.limit/result.latency)
 	}
-	steady := growth > 0.75 && growth < 1.25
+	steady := growth > 0.75 && growth < 1.25 && grp.probe.proven
 	if surplus < 0 || steady || result.drops > result.successes || p.expired > 0 {
 		threshold := 30 + grp.limit/2
 		if grp.local {
@@ -239,7 +251,7 @@ func (grp *group) endPeriod(result reading, growth float64) {
 		grp.pressure = clamp(grp.pressure+surplus, 0, 2*threshold)
 		grp.setOverloaded(grp.pressure > threshold || grp.overloaded() && grp.pressure > 0)
 	}
-	if p.successes > 0 && grp.probe.settled {
+	if p.successes > 0 && grp.probe.proven {
 		grp.reviewMembers()
 	}
 	p.restart(g.now)
