@@ -32,11 +32,8 @@ type baseline struct {
 	// slowMark is the age at which a request is overdue. Whatever the
 	// distribution, at most one in eight passes it (Cantelli's inequality).
 	slowMark float64
-	// proven is the mean before it was last raised, in case that was a mistake.
-	proven, raisedAt float64
-
-	// fastest is the least latency seen, and born the time of the first.
-	fastest, born float64
+	// beforeRaise is the mean before it was last raised, in case that was a mistake.
+	beforeRaise, raisedAt float64
 
 	lesson cohort
 	// timeouts sums the latencies of the lesson's abandoned requests.
@@ -55,40 +52,48 @@ func (b *baseline) set(mean, spread, weight float64) {
 func (b *baseline) settledWeight() float64 { return clamp(600*b.spread, 64, 1024) }
 
 func (r *route) enrol(s *Slot) {
-	// Under a cap there is a queue by design, and only probes can see past it.
-	if r.group.adaptive() && r.weight > 0 {
-		return
+	// Under a cap there is a queue by design, and only probes can see past it. A
+	// route with no more than a guess learns how it compares with the others.
+	s.inflation = 1
+	if grp := r.group; grp.adaptive() && r.mean > 0 {
+		if r.weight > 0 || grp.level.successes == 0 || grp.probe.phase != notProbing || len(grp.members) == 1 {
+			return
+		}
+		s.inflation = grp.level.ratio()
 	}
 	if float64(r.lesson.size()) < clamp(r.weight, firstLesson, r.settledWeight()) {
 		s.lesson = r.lesson.add(s.start, 0)
 	}
 }
 
-func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome, now float64) {
+func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
+	g := r.group.gate
 	if outcome == admit.OutcomeOverloaded && r.mean == 0 {
 		r.set(max(latency/4, jitter), priorSpread, 0)
 	}
-	if outcome == admit.OutcomeSuccess && (r.fastest == 0 || latency < r.fastest) {
-		r.fastest, r.born = latency, cmp.Or(r.born, now)
-	}
 	lesson := s.lesson.remove(0)
-	if lesson == nil {
+	switch {
+	case lesson == nil:
 		return
-	}
-	if outcome == admit.OutcomeSuccess {
-		lesson.succeed(latency/r.group.inflation(), 0)
-	} else if outcome == admit.OutcomeAbandoned && r.mean == 0 && latency > 0.1 {
+	case outcome == admit.OutcomeSuccess:
+		g.firstLatencies.add(latency, g.now)
+		lesson.succeed(latency/s.inflation, 0)
+	case outcome == admit.OutcomeAbandoned && latency > 0.1 && !s.overdue:
 		lesson.drops++
 		r.timeouts += latency
 	}
-	switch {
-	case lesson.drops >= firstLesson:
-		// Nothing has ever succeeded, so timing out is all that is known to be slow.
-		r.set(r.timeouts/float64(lesson.drops)/4, priorSpread, 0)
+	timeout := r.timeouts / float64(lesson.drops)
+	switch typical := lesson.latency / float64(lesson.successes); {
+	case lesson.drops >= 6 && lesson.drops >= 3*lesson.successes && (r.mean == 0 && lesson.successes == 0 || max(r.mean, 0.01) < timeout && timeout < 1.7*cmp.Or(r.mean, typical)):
+		// Nearly all time out and the rest barely make it: the route has only ever been seen overloaded.
+		r.set(timeout/4, priorSpread, 0)
 	case lesson.successes == 0:
-	case r.weight == 0 && lesson.running*4 <= lesson.size(),
-		lesson.running == 0 && float64(lesson.successes) >= min(r.weight/2, r.settledWeight()):
-		r.absorb(lesson, now, &r.group.gate.usualSpread)
+		if lesson.running == 0 && lesson.drops >= firstLesson {
+			r.set(r.mean, r.spread, r.weight)
+		}
+	case r.weight == 0 && lesson.running*4 <= lesson.size() && lesson.drops <= lesson.successes,
+		lesson.running == 0 && float64(lesson.size()) >= min(r.weight/2, r.settledWeight()) && (lesson.drops <= lesson.successes || lesson.size() >= firstLesson):
+		r.absorb(lesson, g.now, &g.usualSpread)
 	}
 }
 

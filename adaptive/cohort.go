@@ -34,6 +34,9 @@ func (c *cohort) reset() { *c = cohort{edition: c.edition + 1} }
 // size counts the members that have given a result or may yet.
 func (c *cohort) size() int { return c.running + c.successes + c.drops }
 
+// seen also counts the members that gave no result, so that a cohort of errors closes too.
+func (c *cohort) seen() int { return c.size() + c.lateIgnored + c.ignored/4 }
+
 func (c *cohort) add(now, baseline float64) tag {
 	c.running++
 	c.runningStarts += now
@@ -81,9 +84,18 @@ type reading struct {
 
 func (r reading) ratio() float64 { return r.latency / r.baseline }
 
-// isClearlyBelow reports whether latency is under a share of another reading's, by more than chance.
-func (r reading) isClearlyBelow(other reading, share float64) bool {
-	return r.ratio()+math.Hypot(r.scatter, share*other.scatter) < share*other.ratio()
+// merge pools two readings, the older counting for at most memory samples.
+func (r reading) merge(newer reading, memory int) reading {
+	if r.successes == 0 {
+		return newer
+	}
+	n := min(r.successes, memory)
+	weight := float64(newer.successes) / float64(n+newer.successes)
+	return reading{
+		successes: n + newer.successes, drops: r.drops + newer.drops,
+		latency: blend(r.latency, newer.latency, weight), baseline: blend(r.baseline, newer.baseline, weight),
+		inFlight: blend(r.inFlight, newer.inFlight, weight), scatter: math.Hypot((1-weight)*r.scatter, weight*newer.scatter),
+	}
 }
 
 func (c *cohort) read(now float64) reading {
@@ -99,9 +111,6 @@ func (c *cohort) read(now float64) reading {
 	result.latency = max((c.latency+stragglers)/n, minLatency)
 	result.baseline = (c.baseline + c.runningBaseline) / n
 	result.scatter = math.Sqrt(variance/max(done-1, 1)) / result.baseline
-	if c.successes < 4 {
-		result.scatter = max(result.scatter, result.ratio()*math.Sqrt(priorSpread/done))
-	}
 	return result
 }
 

@@ -153,14 +153,12 @@ func (grp *group) makeRoom(before int) {
 	switch p := &grp.probe; {
 	case joined == 0 || grp.workers:
 	case grp.onset() && p.low.opened == 0 && float64(grp.held) < 2*p.high.inFlight:
-	case grp.onset() && p.phase == probingLow && p.low.opened == 0, !p.proven && p.phase == notProbing && joined > 2*grp.limit:
-		p.high.reset()
-		p.low.reset()
+	case grp.onset() && p.phase == probingLow && p.low.opened == 0, !grp.belief.proven && p.phase == notProbing && joined > 2*grp.limit:
 		grp.setLimit(math.Inf(1), "congestion", "more routes are overdue")
 		grp.beginOnset()
 	case grp.onset():
 		grp.setLimit(grp.limit+joined/3, "congestion", "more routes are overdue")
-	case !p.proven:
+	case !grp.belief.proven:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}
 }

@@ -50,11 +50,12 @@ type Gate struct {
 	agenda    agenda
 	suspicion sharedSuspicion
 	// usualSpread is the typical spread of a route's latency.
-	usualSpread float64
-	scheduler schedulerWatch
-	tenants   tenantTable
-	counts    counts
-	learnt    learntCapacities
+	usualSpread    float64
+	firstLatencies firstLatencies
+	scheduler      schedulerWatch
+	tenants        tenantTable
+	counts         counts
+	learnt         learntCapacities
 	// decided are the waiters to wake once the lock is released.
 	decided   []*Slot
 	stopTimer func() bool

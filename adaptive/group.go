@@ -45,6 +45,7 @@ type group struct {
 	period period
 	rounds
 	probe  probe
+	belief belief
 	outage outage
 	shadow shadowQueue
 }
@@ -69,14 +70,6 @@ func (grp *group) jitter() float64 {
 		return jitter / 100
 	}
 	return jitter
-}
-
-// inflation is how much longer than their baselines the group's requests take.
-func (grp *group) inflation() float64 {
-	if !grp.adaptive() || grp.last.successes == 0 {
-		return 1
-	}
-	return clamp(grp.last.ratio(), 1, 2)
 }
 
 // spread is the variance of an unqueued request's latency over the square of the mean.
@@ -269,10 +262,10 @@ func (grp *group) succeeded(s *Slot, latency float64) {
 func (grp *group) step() {
 	g := grp.gate
 	switch idle := g.now - grp.lastFull; {
-	case grp.workers || idle < max(2, 20*grp.latency):
+	case grp.workers || grp.belief.checks > 0 && idle < 4*mainGrid*grp.probe.window || idle < max(2, 20*grp.latency):
 		if idle > max(1, 4*grp.latency) {
 			grp.setOverloaded(false)
-			grp.probe.proven = grp.probe.proven && grp.last.ratio() > 1.25
+			grp.belief.proven = grp.belief.proven && grp.last.ratio() > 1.25
 		}
 	case g.shadow:
 		grp.endShadow()

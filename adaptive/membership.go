@@ -64,7 +64,7 @@ func (r *route) evidence(n, sum, queueing, variance float64) float64 {
 func (g *Gate) weighAffinity(r *route, latency float64) {
 	for _, grp := range g.groups {
 		excess := latency - r.mean
-		if r.standing.barredFrom(grp) || !grp.probe.proven {
+		if r.standing.barredFrom(grp) || !grp.belief.proven {
 			continue
 		}
 		// A sample far above the group's excess speaks for another queue, not for this one.
@@ -177,6 +177,8 @@ func (grp *group) take(r *route, belongs float64) {
 		}
 		if grp.baseline == 0 {
 			grp.expect(r)
+		} else if r.mean == 0 {
+			r.set(grp.baseline, priorSpread, 0)
 		}
 	}
 }

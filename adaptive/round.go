@@ -43,7 +43,8 @@ func (p *period) restart(now float64) {
 // rounds is the state of a group's ordinary control.
 type rounds struct {
 	round cohort
-	last  reading
+	// last is the latest round, level the latest few, and pooled those not yet judged.
+	last, level, pooled reading
 	// wanted is the law's cap. The cap in force follows it in steps worth reporting.
 	wanted float64
 	// growing says that the last round found no queue, so that a small one can show the same.
@@ -91,26 +92,31 @@ func (grp *group) roundSize() int { return int(clamp(12+100*grp.spread(), 16, 12
 
 func (grp *group) stepRound() {
 	c, now := &grp.round, grp.gate.now
-	if grp.probe.low.complete() {
-		grp.judgeProbe()
+	switch {
+	case grp.probe.low.complete():
+		grp.endProbe()
 		return
-	}
-	if grp.probeIsDue() {
+	case grp.probeIsDue():
 		grp.beginRoutineProbe()
 		return
-	}
-	if !c.closed && c.opened > 0 {
+	case !c.closed && c.opened > 0:
 		elapsed, size := now-c.opened, c.size()
-		enough := size+c.lateIgnored >= grp.roundSize() || grp.growing && size >= grp.roundSize()/4 || c.ignored >= 4*grp.roundSize()
+		enough := c.seen() >= grp.roundSize() || grp.growing && size >= grp.roundSize()/4
 		// A quiet group makes do with fewer samples, and moves its cap less.
-		patient := size >= 4 && elapsed > 8*grp.latency || size >= 1 && elapsed > 32*grp.baseline || c.drops >= 2 && c.successes == 0
-		if (enough || patient) && elapsed > max(grp.latency/3, 0.005) {
+		slow := size >= 4 && elapsed > 8*grp.latency || size >= 1 && elapsed > 32*grp.baseline || c.drops >= 2 && c.successes == 0
+		if (enough || slow) && elapsed > max(grp.latency/3, 0.005) {
 			grp.closeCohort(c)
 		}
 	}
 	if c.complete() || c.closed && c.successes == 0 && c.drops >= 2 {
 		grp.endRound()
+		grp.restartRound()
 	}
+}
+
+func (grp *group) restartRound() {
+	grp.round.reset()
+	grp.period.restart(grp.gate.now)
 }
 
 func (grp *group) endRound() {
@@ -123,24 +129,32 @@ func (grp *group) endRound() {
 		if c.ignored > c.lateIgnored && grp.queue.size > 0 {
 			grp.setLimit(2*grp.limit, "room", "requests on "+grp.subject()+" end promptly")
 		}
-	case grp.reviseBaseline(&result):
-		return
 	default:
+		// Small rounds are pooled, because a baseline must not move on a few samples.
+		if grp.pooled = grp.pooled.merge(result, math.MaxInt); grp.pooled.successes >= grp.roundSize()/3 {
+			pooled := grp.pooled
+			grp.pooled = reading{}
+			if result.baseline *= grp.judgeRounds(pooled); result.baseline == 0 {
+				return
+			}
+		}
 		confidence := clamp(math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize())), 0.4, 1)
 		if grp.growing && result.ratio() < 1.2 && result.successes > 1 {
 			confidence = 1
 		}
 		grp.steer(result, confidence)
-		grp.growing = grp.limit > 1.3*before
+		grp.growing = grp.limit > 1.3*before && result.ratio() < 1.3
 		grp.planProbe()
 	}
 	grp.endPeriod(result, grp.limit/before)
-	grp.round.reset()
 }
 
 // steer lets the law move the cap. A confidence below 1 takes that part of the step.
 func (grp *group) steer(result reading, confidence float64) {
-	grp.last, grp.outage = result, outage{}
+	if math.Abs(math.Log(result.ratio()/grp.level.ratio())) > 0.1+2*grp.doubt(result) {
+		grp.level = reading{}
+	}
+	grp.last, grp.level, grp.outage = result, grp.level.merge(result, grp.roundSize()), outage{}
 	change := grp.law.Update(Sample{
 		Limit: grp.wanted, InFlight: result.inFlight,
 		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
@@ -163,71 +177,6 @@ func (grp *group) steer(result reading, confidence float64) {
 	grp.wanted = wanted
 }
 
-// reviseBaseline acts on a round that contradicts the baselines. It reports whether that ended the round.
-func (grp *group) reviseBaseline(result *reading) bool {
-	ratio := (result.latency - grp.jitter()) / result.baseline
-	if grp.isBelowBaseline(*result, 3) {
-		grp.rebase(&grp.round, result.ratio()+result.scatter)
-		grp.probe.confirmed = false
-	}
-	grp.reviseUpwards(result)
-	anchor := grp.anchor
-	if ratio < 1.25 || result.drops > 0 {
-		grp.anchor = reading{}
-		return false
-	}
-	if anchor.successes > 0 && result.isClearlyBelow(anchor, 0.6) && result.inFlight < 0.8*anchor.inFlight {
-		grp.probe.proven = true
-	}
-	if result.successes < 4 && anchor.successes > 0 && grp.limit > grp.bound(0) {
-		return false
-	}
-	if anchor.successes == 0 || result.inFlight > anchor.inFlight || result.isClearlyBelow(anchor, 0.85) || result.ratio() > 2*anchor.ratio() {
-		grp.anchor = *result
-		return false
-	}
-	// Concurrency has fallen and latency has not. In a fleet that is also what
-	// losing share to the others looks like, but they hold latency near the law's aim.
-	fall := result.inFlight / anchor.inFlight
-	if grp.probe.alone && fall < 0.7 {
-		grp.probe.confirmed = false
-	}
-	needed := 0.2
-	if !grp.probe.proven {
-		needed = 0.6
-	} else if ratio > 2.5 && (grp.probe.alone || !grp.probe.shared) {
-		needed = 0.45
-	}
-	if fall > needed && grp.limit > grp.bound(0) || grp.ceiling <= grp.limit {
-		return false
-	}
-	grp.adoptSlower(&grp.round, *result, anchor.inFlight)
-	return true
-}
-
-// reviseUpwards corrects a baseline that is a little low, as one from few
-// samples may be: latency that held while concurrency doubled has no queue in it.
-func (grp *group) reviseUpwards(result *reading) {
-	foot := grp.foot
-	switch {
-	case result.ratio() > 1.45:
-		grp.foot = reading{}
-	case foot.successes == 0 || result.inFlight < foot.inFlight:
-		grp.foot = *result
-	case result.inFlight > 1.9*foot.inFlight:
-		if ratio := min(result.ratio(), foot.ratio()); ratio > 1.05 && result.ratio() < 1.15*foot.ratio() {
-			grp.rebase(&grp.round, ratio)
-			result.baseline *= ratio
-		}
-		grp.foot = *result
-	}
-}
-
-func (grp *group) isBelowBaseline(result reading, errors float64) bool {
-	scatter := max(result.scatter, result.ratio()*math.Sqrt(grp.spread()/float64(result.successes))*0.7)
-	return result.successes >= 4 && result.ratio()+errors*scatter < 0.97
-}
-
 // endPeriod updates the rates, and from them whether the group is overloaded.
 // growth is the factor by which the round moved the cap.
 func (grp *group) endPeriod(result reading, growth float64) {
@@ -242,7 +191,7 @@ func (grp *group) endPeriod(result reading, growth float64) {
 	if result.successes > 0 {
 		surplus -= max(float64(p.successes), elapsed*grp.limit/result.latency)
 	}
-	steady := growth > 0.75 && growth < 1.25 && grp.probe.proven
+	steady := growth > 0.75 && growth < 1.25 && grp.belief.proven
 	if surplus < 0 || steady || result.drops > result.successes || p.expired > 0 {
 		threshold := 30 + grp.limit/2
 		if grp.local {
@@ -251,10 +200,9 @@ func (grp *group) endPeriod(result reading, growth float64) {
 		grp.pressure = clamp(grp.pressure+surplus, 0, 2*threshold)
 		grp.setOverloaded(grp.pressure > threshold || grp.overloaded() && grp.pressure > 0)
 	}
-	if p.successes > 0 && grp.probe.proven {
+	if p.successes > 0 && grp.belief.proven {
 		grp.reviewMembers()
 	}
-	p.restart(g.now)
 }
 
 func (grp *group) measureRates(full bool) {

@@ -68,7 +68,7 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 	r, latency, measured := s.route, s.age(g.now), s.stage != unmeasured
 	g.freeSlot(s, unmeasured)
 	if measured {
-		r.learn(s, latency, outcome, g.now)
+		r.learn(s, latency, outcome)
 	}
 	switch {
 	case outcome == admit.OutcomeAbandoned && measured && s.overdue:

@@ -46,9 +46,10 @@ type timing struct {
 	due         float64
 	agendaPlace int // 1 + its index, or 0
 
-	lesson  tag
-	cohort  tag
-	assumed float64 // the baseline that cohort holds it to
+	lesson    tag
+	inflation float64 // how much longer than their baselines its group's requests took
+	cohort    tag
+	assumed   float64 // the baseline that cohort holds it to
 
 	pauses   int
 	pausedAt float64

@@ -44,8 +44,8 @@ func main() {
 	options := sim.Options{Settings: adaptive.Settings{Algorithm: algorithm}, Detail: *trace}
 	if *trace {
 		options.Publish = func(t float64, instance int, event admit.Event) {
-			if instance == 0 {
-				fmt.Printf("%9.3f %s %s: %s\n", t, event.Subject, event.Reason, event.Message)
+			if instance == 0 || event.Reason == "slower" {
+				fmt.Printf("%9.3f #%d %s %s: %s\n", t, instance, event.Subject, event.Reason, event.Message)
 			}
 		}
 	}

@@ -1,0 +1,222 @@
+package adaptive
+
+import (
+	"fmt"
+	"math"
+)
+
+// belief is what a group's probes and rounds have shown about its latency.
+//
+// Baselines fall on any clear evidence. Raising one is the risk: to one instance
+// of a fleet, the others' queue looks just like slower work, and an instance
+// that takes it for that lengthens the queue for all. So once a queue is proven,
+// only a probe that is known to be able to drain it may raise the baseline fully.
+type belief struct {
+	// proven says that latency has been seen to follow concurrency.
+	proven bool
+	// confirmed says that a probe drained the queue and found the baseline right.
+	confirmed bool
+	// descending says that the last probe found the baseline far too high.
+	descending bool
+	// solo counts up when a probe off the grid drains the queue, and down when it does not.
+	solo int
+	// gridWorks says that a grid probe has drained the queue. With skewed clocks none does.
+	gridWorks bool
+	// fruitless counts the grid probes in a row that drained nothing.
+	fruitless int
+	// checks is how many grid probes must still test a baseline that was raised twice running.
+	checks int
+	// sagged says that concurrency has fallen far without effect since the last confirmation.
+	sagged bool
+	// aim is latency over baseline where the law holds it.
+	aim float64
+}
+
+func (b *belief) alone() bool  { return b.solo >= 2 }
+func (b *belief) shared() bool { return b.solo < 0 }
+
+func (grp *group) judgeOnset(high, low reading) {
+	if low.successes == 0 {
+		if high.drops+low.drops > 0 {
+			grp.fail()
+		}
+		return
+	}
+	dropping := (high.drops+low.drops)*10 > high.successes+low.successes
+	if high.successes > 0 && !dropping {
+		ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
+		level := low.ratio() > math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4)
+		if level && low.ratio() < 1.5*high.ratio() && low.ratio() > 1.15 {
+			grp.adoptSlower(&grp.probe.low, low, high.inFlight)
+			return
+		}
+	}
+	if dropping || grp.isClearlyBelow(low, high, 0.7) {
+		grp.belief.proven = true
+		low.baseline *= grp.distrustBaselines()
+	}
+	if grp.isBelowBaseline(low, 2.5) {
+		grp.rebase(&grp.probe.low, low.ratio())
+		low.baseline = low.latency
+	}
+	grp.steer(low, 1)
+}
+
+func (grp *group) judgeRoutine(above, low reading) {
+	b, onGrid := &grp.belief, grp.probe.kind == gridProbe
+	b.descending = false
+	if low.successes < 3 {
+		return
+	}
+	drained := low.ratio() < 0.8*above.ratio() || grp.isClearlyBelow(low, above, 0.95)
+	switch {
+	case onGrid && drained:
+		b.gridWorks, b.fruitless = true, 0
+	case onGrid:
+		b.fruitless++
+	case drained && low.ratio() < 1.25:
+		if b.confirmed || b.solo > 0 {
+			b.solo = min(b.solo+1, 3)
+		}
+	case !b.alone():
+		b.solo--
+	}
+	b.checks = max(b.checks-1, 0)
+	if !b.proven && grp.isClearlyBelow(low, above, 0.85) {
+		b.proven = true
+		if onGrid {
+			restored := grp.distrustBaselines()
+			b.checks, low.baseline, above.baseline = 0, low.baseline*restored, above.baseline*restored
+		}
+	}
+	switch {
+	case grp.isBelowBaseline(low, 2):
+		grp.rebase(&grp.probe.low, low.ratio())
+		b.descending, b.confirmed, b.fruitless = low.ratio() < 0.75, low.ratio() > 0.87, 0
+		above.baseline = low.latency
+		grp.steer(above, 1)
+	case drained:
+		if !b.confirmed && onGrid {
+			b.solo = max(b.solo, 0) // worth another try off the grid
+		}
+		b.confirmed, b.sagged, b.aim = true, false, above.ratio()
+	case low.ratio() > 1.1+1.5*low.scatter && low.drops == 0 && grp.mayRaise(onGrid):
+		grp.adoptSlower(&grp.probe.low, low, above.inFlight)
+	}
+}
+
+// mayRaise reports whether a probe that drained nothing shows that there was nothing to drain.
+func (grp *group) mayRaise(onGrid bool) bool {
+	b := &grp.belief
+	if !b.proven || b.alone() {
+		return true
+	}
+	return onGrid && b.sagged && b.fruitless >= 2 && (grp.probe.onMainGrid || !b.gridWorks)
+}
+
+// judgeRounds acts on rounds that contradict the baselines. It returns the
+// factor by which it moved them, or 0 if it has set the cap itself.
+func (grp *group) judgeRounds(result reading) float64 {
+	b, anchor, foot := &grp.belief, grp.anchor, grp.foot
+	if grp.isBelowBaseline(result, 3) {
+		b.confirmed, b.fruitless = false, 0
+		return grp.rebase(&grp.round, result.ratio()+result.scatter)
+	}
+
+	// Latency that held while concurrency doubled has no queue in it. That
+	// corrects a baseline a little too low, as one from few samples may be.
+	switch ratio := min(result.ratio(), foot.ratio()); {
+	case result.ratio() > 1.45:
+		grp.foot = reading{}
+	case foot.successes == 0 || result.inFlight < foot.inFlight:
+		grp.foot = result
+	case result.inFlight < 1.9*foot.inFlight:
+	case ratio > 1.05 && result.ratio() < 1.15*foot.ratio():
+		return grp.rebase(&grp.round, ratio)
+	default:
+		grp.foot = result
+	}
+
+	switch fall := result.inFlight / anchor.inFlight; {
+	case result.latency < 1.25*result.baseline+grp.jitter() || result.drops*10 > result.successes || grp.ceiling <= grp.limit:
+		grp.anchor = reading{}
+	case anchor.successes == 0 || fall > 1 || result.ratio() > 2*anchor.ratio():
+		grp.anchor = result
+	case grp.isClearlyBelow(result, anchor, 0.85):
+		b.proven = b.proven || fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.6)
+		grp.anchor = result
+	case fall < 0.4 || !b.proven && fall < 0.65 || grp.limit <= grp.bound(0):
+		grp.adoptFromFall(result, anchor)
+		return 0
+	case fall < 0.7:
+		b.sagged, b.confirmed = true, b.confirmed && !b.alone()
+	}
+	return 1
+}
+
+// adoptFromFall acts on latency that held while the law took most of the cap away.
+func (grp *group) adoptFromFall(result, anchor reading) {
+	b := &grp.belief
+	if b.proven && !b.alone() {
+		// This may be a fleet, so raise the baseline only so far that the law stops
+		// cutting. That takes back a fair share and hardly lengthens the queue.
+		result.latency = max(result.latency/max(0.87*b.aim, 1.3), result.baseline)
+		b.sagged = true
+	}
+	grp.adoptSlower(&grp.round, result, anchor.inFlight)
+}
+
+// isClearlyBelow reports whether one latency is under a share of another, by more than chance.
+func (grp *group) isClearlyBelow(low, high reading, share float64) bool {
+	return math.Log(share*high.ratio()/low.ratio()) > 1.3*math.Hypot(grp.doubt(low), grp.doubt(high))
+}
+
+func (grp *group) isBelowBaseline(result reading, errors float64) bool {
+	return result.successes >= 4 && math.Log(0.97/result.ratio()) > errors*grp.doubt(result)
+}
+
+// doubt is the relative standard error of a latency. A few samples of a heavy
+// tail look calmer than they are, so the routes' known spread is a floor.
+func (grp *group) doubt(r reading) float64 {
+	known := math.Sqrt(grp.spread()/float64(r.successes)) / math.Sqrt(max(r.ratio(), 1))
+	return max(r.scatter/r.ratio(), 0.8*known)
+}
+
+// adoptSlower acts on latency that does not follow the group's own concurrency.
+// Either another group's queue explains it, or it is the new baseline.
+func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
+	g, b := grp.gate, &grp.belief
+	if other := g.nearestGroup(grp.members, grp.excess, math.Log(1.5)); other != nil && other.belief.proven && !grp.workers {
+		other.setLimit(other.limit+grp.limit, "merged", grp.subject()+" queues with "+other.subject())
+		grp.announce(grp.limit, math.Inf(1), "merged", grp.subject()+" moves to "+other.name)
+		grp.dissolve(other)
+		return
+	}
+	if grp.workers && g.requestsAreQueueing(grp) {
+		grp.anchor = reading{}
+		return
+	}
+	if !b.proven {
+		if grp.wasRaisedLately() && !b.alone() && !grp.workers && b.fruitless < 2 {
+			b.checks = 3
+		}
+		// Room for all of the demand at the new latency, and for those who waited.
+		grp.latency, grp.growing = result.latency, true
+		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
+		g.muteScheduler()
+	}
+	grp.rebase(c, result.ratio())
+	grp.setLimit(max(inFlight, grp.limit), "slower",
+		fmt.Sprintf("%s takes %.1f times as long at any concurrency, so it is slower and not queueing", grp.subject(), result.ratio()))
+	grp.last, b.confirmed, grp.probe.at = reading{}, false, 0
+}
+
+// requestsAreQueueing reports whether the excess that workers feel may be the queue of an overloaded group.
+func (g *Gate) requestsAreQueueing(workers *group) bool {
+	for _, other := range g.groups {
+		if !other.workers && other.overloaded() && other.excess > workers.excess/3 {
+			return true
+		}
+	}
+	return false
+}
