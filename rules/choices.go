@@ -20,16 +20,17 @@ type Algorithm string
 
 // The algorithms, as package quota describes them.
 const (
-	TokenBucket   Algorithm = "token_bucket"
-	FixedWindow   Algorithm = "fixed_window"
-	SlidingLog    Algorithm = "sliding_log"
-	SlidingWindow Algorithm = "sliding_window"
-	Pacing        Algorithm = "pacing"
-	WarmUp        Algorithm = "warm_up"
+	TokenBucket    Algorithm = "token_bucket"
+	FixedWindow    Algorithm = "fixed_window"
+	SlidingLog     Algorithm = "sliding_log"
+	SlidingWindow  Algorithm = "sliding_window"
+	WeightedWindow Algorithm = "weighted_window"
+	Pacing         Algorithm = "pacing"
+	WarmUp         Algorithm = "warm_up"
 )
 
 func (Algorithm) choices() []string {
-	return words(TokenBucket, FixedWindow, SlidingLog, SlidingWindow, Pacing, WarmUp)
+	return words(TokenBucket, FixedWindow, SlidingLog, SlidingWindow, WeightedWindow, Pacing, WarmUp)
 }
 
 // Law is the algorithm that moves the gate's caps.
@@ -79,6 +80,18 @@ const (
 
 func (OnFailure) choices() []string { return words(FailLocal, FailAllow, FailRefuse) }
 
+// Scope says which calls share a breaker.
+type Scope string
+
+// The scopes.
+const (
+	ScopeInstance Scope = "instance" // the calls to one address
+	ScopeRoute    Scope = "route"
+	ScopeService  Scope = "service" // all of them
+)
+
+func (Scope) choices() []string { return words(ScopeInstance, ScopeRoute, ScopeService) }
+
 // Switch is an operator's override of a feature.
 type Switch string
 
@@ -91,7 +104,7 @@ const (
 
 func (Switch) choices() []string { return words(SwitchAuto, SwitchOn, SwitchOff) }
 
-// OtherCallers, in Limit.Callers, stands for each caller that no limit with the same match names.
+// OtherCallers, in Limit.Callers, stands for each caller that no limit on the same pattern names.
 const OtherCallers = "other"
 
 func words[T ~string](values ...T) []string {

@@ -121,7 +121,11 @@ func (d *decoder) record(key string, node *yaml.Node, target reflect.Value) {
 		}
 		field := target.FieldByIndex(index)
 		d.lines[field.Addr().Interface()] = at.Line
-		d.decode(at.Value, value, field)
+		before := len(d.problems)
+		// Zero stands for the default in a File, which is not what "burst: 0" asks for.
+		if d.decode(at.Value, value, field); len(d.problems) == before && field.IsZero() && (field.CanInt() || field.CanFloat()) {
+			d.fail(at, "%s is 0; set it above 0, or leave it out for the default", at.Value)
+		}
 	})
 }
 
@@ -162,7 +166,7 @@ func (d *decoder) fieldsOf(record reflect.Type) *fieldSet {
 	}
 	fields := &fieldSet{byName: map[string][]int{}}
 	for _, field := range reflect.VisibleFields(record) {
-		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" {
+		if name := keyName(field); name != "" {
 			fields.names = append(fields.names, name)
 			fields.byName[fold(name)] = field.Index
 		}
@@ -202,4 +206,9 @@ func setScalar(text string, target reflect.Value) error {
 		target.SetInt(int64(whole))
 	}
 	return nil
+}
+
+func keyName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+	return name
 }

@@ -18,6 +18,8 @@ type File struct {
 	Version int `yaml:"version"`
 	// TrustedProxies are the addresses and CIDR ranges whose X-Forwarded-For is believed. Default: none.
 	TrustedProxies Strings `yaml:"trusted_proxies,omitempty,flow"`
+	// ForwardedHeader is the header in which trusted proxies list addresses. Default: X-Forwarded-For.
+	ForwardedHeader string `yaml:"forwarded_header,omitempty"`
 	// Caller is the key that names a request's caller, such as header:X-Caller. Default: tenant.
 	Caller string `yaml:"caller,omitempty"`
 	// Gate bounds the adaptive gate.
@@ -83,11 +85,11 @@ type Route struct {
 	Match Strings `yaml:"match,flow"`
 	// Priority decides who is refused first under overload. Default: as the program set it.
 	Priority Priority `yaml:"priority,omitempty"`
-	// Tenant is the key that names the tenant on these routes, in place of the one under tenants.
+	// Tenant is the key that names the tenant on these routes, in place of tenants.key.
 	Tenant string `yaml:"tenant,omitempty"`
 	// Cost is how many usual requests each one is worth. Default: as the program set it, or 1.
 	Cost int `yaml:"cost,omitempty"`
-	// Exempt requests skip limits, breakers, ceilings and the gate. Lists still apply.
+	// Exempt requests skip limits, breakers, ceilings and the gate. Lists and features still apply.
 	Exempt *bool `yaml:"exempt,omitempty"`
 	// Feature names a feature under degradation. While it is off, these requests are refused.
 	Feature string `yaml:"feature,omitempty"`
@@ -116,7 +118,7 @@ type Limit struct {
 	// Match is one pattern or a list. Default: every route.
 	Match Strings `yaml:"match,omitempty,flow"`
 	// Callers are the callers that the limit covers, or the word other for each caller,
-	// counted apart, that no limit with the same match names. Default: every request.
+	// counted apart, that no limit on the same pattern names. Default: every request.
 	Callers Strings `yaml:"callers,omitempty,flow"`
 	// Key gives each of its values a quota of its own: ip, route, method, host, path, tenant, caller,
 	// header:NAME, metadata:NAME, query:NAME, path:WILDCARD, func:NAME, or a list of these. Default: one count for all.
@@ -142,7 +144,7 @@ type Limit struct {
 	ColdFactor float64 `yaml:"cold_factor,omitempty"`
 	// Except gives some values of the key a quota of their own: 10/s, 10/s burst 20, a concurrency, or unlimited.
 	Except map[string]Exception `yaml:"except,omitempty"`
-	// MaxKeys is the most values of the key that are tracked at once.
+	// MaxKeys is the most values of the key that are tracked at once. Default: 250000.
 	MaxKeys int `yaml:"max_keys,omitempty"`
 	// Shadow counts what would be refused, and refuses nothing.
 	Shadow bool `yaml:"shadow,omitempty"`
@@ -158,48 +160,70 @@ type Limit struct {
 type Breaker struct {
 	// Name appears in refusals and metrics. A breaker keeps its state across reloads by its name.
 	Name string `yaml:"name"`
-	// Match is one pattern or a list. All that matches shares one breaker. Default: every route.
+	// Match is one pattern or a list. Default: every route.
 	Match Strings `yaml:"match,omitempty,flow"`
 	Trip  `yaml:",inline"`
 	// Shadow counts what would be refused, and refuses nothing.
 	Shadow bool `yaml:"shadow,omitempty"`
 }
 
-// Trip says when a breaker opens and how it closes again. Reaching any threshold opens it.
+// Trip says when a breaker opens and how it closes again. It takes one threshold.
 type Trip struct {
+	// Scope says which calls share a breaker. Default: service for incoming routes, instance for outgoing calls.
+	Scope Scope `yaml:"scope,omitempty"`
 	// ErrorRatio is the share of failed calls that opens it. Default: 50%, if no threshold is set.
 	ErrorRatio Percent `yaml:"error_ratio,omitempty"`
 	// ErrorCount is the number of failed calls that opens it.
 	ErrorCount int `yaml:"error_count,omitempty"`
-	// SlowRatio is the share of slow calls that opens it. It needs slow_above.
+	// SlowRatio is the share of slow calls that opens it. It needs slow_above. Default: 50%, if that is set.
 	SlowRatio Percent `yaml:"slow_ratio,omitempty"`
 	// SlowAbove is the latency above which a call is slow.
 	SlowAbove Duration `yaml:"slow_above,omitempty"`
+	// Above opens it only past the threshold, not on reaching it.
+	Above bool `yaml:"above,omitempty"`
 	// Window is the time over which calls are counted. Default: 10s.
 	Window Duration `yaml:"window,omitempty"`
+	// Buckets is the number of steps in which the window moves on. Default: 10.
+	Buckets int `yaml:"buckets,omitempty"`
 	// WindowCalls counts the last so many calls, in place of a window of time.
 	WindowCalls int `yaml:"window_calls,omitempty"`
-	// MinCalls is the number of calls in the window below which it stays closed. Default: 20.
+	// MinCalls is the fewest calls in the window that can open it. Default: 20, or 1 for error_count.
 	MinCalls int `yaml:"min_calls,omitempty"`
-	// OpenFor is how long it refuses before it tries again.
+	// Outage also opens it once every call has failed for this long. Default: 2s if no threshold or min_calls is set.
+	Outage Duration `yaml:"outage,omitempty"`
+	// OpenFor is how long it refuses before it tries again. Default: 10s.
 	OpenFor Duration `yaml:"open_for,omitempty"`
-	// Probes is the number of trial calls that decide whether it closes.
+	// Probes is the number of trial calls that decide whether it closes. Default: 3.
 	Probes int `yaml:"probes,omitempty"`
+	// ProbeSuccesses is how many of them must succeed. Default: more than half.
+	ProbeSuccesses int `yaml:"probe_successes,omitempty"`
 }
 
 // Outgoing sets up the calls to one dependency.
 type Outgoing struct {
-	// Dependency is its name: the host of a URL or a gRPC target. * stands for every one without an entry.
+	// Dependency is a URL's host as written, or a gRPC target without its scheme. "*" stands for every one without an entry.
 	Dependency string `yaml:"dependency"`
-	// Breaker says when calls to it are cut off.
-	Breaker Trip `yaml:"breaker,omitempty"`
+	// Attempts is how often, 1 to 10, a call that is safe to repeat may be sent in all. Default: as the program set it, or 1.
+	Attempts int `yaml:"attempts,omitempty"`
+	// RetryBudget is the retries that each success pays for. Default: 10%.
+	RetryBudget Percent `yaml:"retry_budget,omitempty"`
+	// Throttle holds calls back while the dependency refuses most of them. Default: true.
+	Throttle *bool `yaml:"throttle,omitempty"`
+	// Breaker, if false, leaves the dependency without one. Default: true.
+	Breaker *bool `yaml:"breaker,omitempty"`
+	// Breakers replace the default breaker. All must let a call pass.
+	Breakers []Trip `yaml:"breakers,omitempty"`
+	// Gate bounds the adaptive cap on calls in flight.
+	Gate Gate `yaml:"gate,omitempty"`
+	// Limits are quotas on the calls. Their patterns and keys see the outgoing request.
+	Limits []Limit `yaml:"limits,omitempty"`
 }
 
 // Degradation turns features off as load rises.
 type Degradation struct {
-	// Levels are the saturations above which levels 1, 2 and 3 begin.
+	// Levels are the saturations above which levels 1, 2 and 3 begin. Default: [80%, 90%, 150%].
 	Levels []Percent `yaml:"levels,omitempty,flow"`
-	// Hold is how long load must stay lower before the level steps down.
+	// Hold is how long load must stay lower before the level steps down. Default: 30s.
 	Hold Duration `yaml:"hold,omitempty"`
 	// Pin fixes the level, 0 to 3, whatever the load.
 	Pin *int `yaml:"pin,omitempty"`

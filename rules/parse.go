@@ -2,9 +2,11 @@ package rules
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,13 +19,17 @@ const (
 	MaxSize = 4 << 20
 	// MaxRules is the most routes, lists, limits, breakers, dependencies and features, together.
 	MaxRules = 20_000
+	// MaxPatterns is the most patterns, in all. MaxExpressions of them may be
+	// regular expressions, which are tried one by one on every request.
+	MaxPatterns    = 50_000
+	MaxExpressions = 500
 	// MaxAliasedSize is the most bytes of keys and values that YAML aliases may repeat, in all.
 	MaxAliasedSize = MaxSize
 )
 
 // Parse reads and validates a text in YAML or JSON. Its error is an *Error.
 func Parse(text []byte) (*File, error) {
-	parsed, err := parse(text)
+	parsed, err := parse(text, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +42,8 @@ type document struct {
 	lines map[place]int
 }
 
-func parse(text []byte) (*document, error) {
+// parse also checks that the program provides what the text needs, unless provided is nil.
+func parse(text []byte, provided *options) (*document, error) {
 	root, err := readYAML(text)
 	if err != nil {
 		return nil, err
@@ -53,7 +60,12 @@ func parse(text []byte) (*document, error) {
 	if len(d.problems) > 0 {
 		return nil, &Error{d.problems}
 	}
-	return &document{file, d.lines}, nil
+	parsed := &document{file, d.lines}
+	// A trial compilation, which touches nothing that is running, finds what decoding cannot.
+	if _, err := compile(parsed, new(ruleSet), provided, nil); err != nil {
+		return nil, err
+	}
+	return parsed, nil
 }
 
 func errTooLarge() *Error {
@@ -65,7 +77,7 @@ func readYAML(text []byte) (*yaml.Node, error) {
 		return nil, errTooLarge()
 	}
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(withYAMLEscapes(text))); ; {
 		var node yaml.Node
 		switch err := decoder.Decode(&node); {
 		case errors.Is(err, io.EOF) && root == nil:
@@ -82,6 +94,21 @@ func readYAML(text []byte) (*yaml.Node, error) {
 		}
 	}
 }
+
+// withYAMLEscapes rewrites the strings of a JSON text, on the same lines. The
+// YAML library reads all of JSON but "\/" and surrogate pairs, which many encoders write.
+func withYAMLEscapes(text []byte) []byte {
+	if !bytes.Contains(text, []byte(`\`)) || !json.Valid(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		return text
+	}
+	return regexp.MustCompile(quotedString).ReplaceAllFunc(text, func(literal []byte) []byte {
+		var value string
+		_ = json.Unmarshal(literal, &value) // the text is valid
+		return []byte(strconv.Quote(value))
+	})
+}
+
+const quotedString = `"(?:\\.|[^"\\])*"`
 
 // syntaxError adds the usual fix to the YAML library's message, which has only the cause.
 func syntaxError(err error) *Error {

@@ -52,19 +52,26 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
+func byLine(a, b Problem) int { return a.Line - b.Line }
+
 // suggest returns the fix for a word that is not one of known.
 func suggest(word string, known []string) string {
+	if near, ok := nearest(word, known); ok {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "use one of " + strings.Join(known, ", ")
+}
+
+// nearest returns the word of known that is at most a slip or two away.
+func nearest(word string, known []string) (best string, ok bool) {
 	word = fold(word[:min(len(word), 64)])
-	best, bestDistance := "", min(len(word)/2, 2)+1
+	bestDistance := min(len(word)/2, 2) + 1
 	for _, candidate := range known {
 		if distance := levenshtein.ComputeDistance(word, fold(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "use one of " + strings.Join(known, ", ")
+	return best, best != ""
 }
 
 // fold makes max_wait, max-wait, maxWait and "Max wait" one word.

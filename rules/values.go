@@ -12,6 +12,9 @@ import (
 // Strings is a list that a file may also give as one value.
 type Strings []string
 
+// IsZero is false for an empty list, which is not the same as none.
+func (s Strings) IsZero() bool { return s == nil }
+
 // MarshalYAML prints a list of one as that value.
 func (s Strings) MarshalYAML() (any, error) {
 	if len(s) == 1 {
@@ -53,6 +56,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	*d = Duration(duration)
 	return nil
 }
+
+func (d Duration) value() time.Duration { return time.Duration(d) }
 
 func (d Duration) String() string {
 	text := time.Duration(d).String()

@@ -17,6 +17,7 @@ import (
 type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
 	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
+	Check    checkCommand    `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
 }
 
 // streams is where a command writes: results to out, progress and logs to err.

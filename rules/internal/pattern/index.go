@@ -144,7 +144,7 @@ func (x *Index) findByPath(ctx context.Context, request *admit.Request, search *
 	}
 	var ownHost *node
 	if len(x.hosts) > 0 {
-		ownHost = x.hosts[hostName(host)]
+		ownHost = x.hosts[HostName(host)]
 	}
 	for i, reading := range search.readings {
 		reading = strings.TrimSuffix(reading, "/")
@@ -173,6 +173,28 @@ func (x *Index) target(ctx context.Context, request *admit.Request) (method, hos
 		return strings.ToUpper(method), host, "/"
 	}
 	return splitRoute(request.Route)
+}
+
+// Covering returns the ids of the patterns that cover p.
+func (x *Index) Covering(p *Pattern) (ids []int32) {
+	search := Search{method: p.method}
+	for _, e := range slices.Concat(x.always, x.names[p.route]) {
+		search.hit(e, byName)
+	}
+	if p.kind == path {
+		var sample strings.Builder
+		for _, segment := range p.segments {
+			sample.WriteString("/" + segment.text)
+		}
+		search.walk(x.anyHost, sample.String(), 0)
+		search.walk(x.hosts[p.host], sample.String(), 0)
+	}
+	for _, hit := range search.Hits {
+		if hit.pattern.Covers(p) {
+			ids = append(ids, hit.ID)
+		}
+	}
+	return ids
 }
 
 func (s *Search) walk(n *node, rest string, reading int32) {

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Everything is the pattern that every request matches.
@@ -59,12 +60,6 @@ const (
 	subtree
 )
 
-var (
-	methodSyntax   = regexp.MustCompile(`^[A-Za-z-]*$`)
-	hostSyntax     = regexp.MustCompile(`^[\w.-]*$`)
-	wildcardSyntax = regexp.MustCompile(`^\{([\pL_][\pL\d_]*)(\.\.\.)?\}$`)
-)
-
 // Parse reads "[METHOD ][HOST]/PATH", a name, "route:NAME", "regex:EXPRESSION" or "*".
 func Parse(text string) (*Pattern, error) {
 	prefix, rest, _ := strings.Cut(text, ":")
@@ -96,16 +91,16 @@ func Parse(text string) (*Pattern, error) {
 func parsePath(text string) (*Pattern, error) {
 	method, host, rest := splitRoute(text)
 	switch {
-	case !methodSyntax.MatchString(method):
+	case !madeOf(method, "-"):
 		return nil, errors.New("what stands before the path is not one method; give a list of patterns for several, or start a name with route:")
-	case !hostSyntax.MatchString(host):
+	case !madeOf(host, "-._"):
 		return nil, errors.New("what stands before the path is not a plain host; leave out any scheme and port, or start a name with route:")
 	case strings.ContainsAny(rest, "?#"):
 		return nil, errors.New("a pattern has no query or fragment; match the path, and use key: query:NAME")
 	case strings.ContainsAny(rest, " \t\n"):
 		return nil, errors.New("the path has a space; write %20 for one, or give several patterns as a list")
 	}
-	p := &Pattern{kind: path, route: text, method: strings.ToUpper(method), host: hostName(host)}
+	p := &Pattern{kind: path, route: text, method: strings.ToUpper(method), host: HostName(host)}
 	parts := strings.Split(rest[1:], "/")
 	for i, part := range parts {
 		if err := p.addPart(part, i == len(parts)-1); err != nil {
@@ -113,6 +108,13 @@ func parsePath(text string) (*Pattern, error) {
 		}
 	}
 	return p, nil
+}
+
+// madeOf reports whether text holds only letters, digits and the characters of others.
+func madeOf(text, others string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(others, r)
+	})
 }
 
 // splitRoute splits "GET example.com/a". The path is "" if there is no slash.
@@ -126,7 +128,8 @@ func splitRoute(route string) (method, host, path string) {
 }
 
 func (p *Pattern) addPart(part string, last bool) error {
-	wildcard := wildcardSyntax.FindStringSubmatch(part)
+	name, takesRest := strings.CutSuffix(strings.Trim(part, "{}"), "...")
+	wildcard := name != "" && madeOf(name, "_-") && (part == "{"+name+"}" || part == "{"+name+"...}")
 	_, escapeErr := url.PathUnescape(part)
 	switch literal := unescape(part); {
 	case last && (part == "" || part == "*" || part == "**"):
@@ -135,12 +138,12 @@ func (p *Pattern) addPart(part string, last bool) error {
 		p.ending = slash
 	case part == "*":
 		p.segments = append(p.segments, segment{wild: true})
-	case wildcard != nil && p.Has(wildcard[1]):
-		return fmt.Errorf("it has two wildcards named %s; rename one", wildcard[1])
-	case wildcard != nil && wildcard[2] == "":
-		p.segments = append(p.segments, segment{wildcard[1], true})
-	case wildcard != nil && last:
-		p.ending, p.rest = subtree, wildcard[1]
+	case wildcard && p.Has(name):
+		return fmt.Errorf("it has two wildcards named %s; rename one", name)
+	case wildcard && !takesRest:
+		p.segments = append(p.segments, segment{name, true})
+	case wildcard && last:
+		p.ending, p.rest = subtree, name
 	case strings.ContainsAny(part, "{}*"):
 		return errors.New("a wildcard must be a whole segment, as in /a/{id}/b, and only the last may be {rest...} or {$}; for more, use regex:")
 	case strings.HasPrefix(part, ":"):
@@ -180,6 +183,22 @@ func (p *Pattern) Doubt() string {
 		return fmt.Sprintf("%.40s is read as a host; start a path or a gRPC method with /, or a name with route:", host)
 	}
 	return ""
+}
+
+// Shape is the same for patterns that differ only in spelling or in the names of their wildcards.
+func (p *Pattern) Shape() string {
+	if p.kind == expression {
+		return "regex:" + p.regexp.String()
+	} else if p.kind != path {
+		return "route:" + p.route
+	}
+	shape := []byte(p.method + " " + p.host)
+	for _, segment := range p.segments {
+		if shape = append(shape, '/'); !segment.wild {
+			shape = append(shape, segment.text...)
+		}
+	}
+	return string(append(shape, '0'+byte(p.ending)))
 }
 
 // Compare orders patterns from the most specific: names; patterns with a host;
@@ -297,8 +316,10 @@ func nextSegment(path string) (segment, rest string) {
 	return path[1:end], path[end:]
 }
 
-// hostName drops the case, the port and a final dot.
-func hostName(host string) string {
-	host, _, _ = strings.Cut(host, ":")
+// HostName drops the case, the port and a final dot.
+func HostName(host string) string {
+	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+		host = host[:colon]
+	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
 }

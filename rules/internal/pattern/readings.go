@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,9 @@ const MaxAmbiguousPath = 8 << 10
 type habits uint8
 
 const (
-	splitsEscapedSlash habits = 1 << iota
+	// decodesFirst sees the escaped forms of what the other habits look for, such as "%2e%2e".
+	decodesFirst habits = 1 << iota
+	splitsEscapedSlash
 	splitsBackslash
 	dropsParameters
 	mergesSlashes
@@ -28,7 +31,7 @@ func appendReadings(readings []string, path string) []string {
 	if isPlain(path) {
 		return append(readings, path)
 	}
-	path = "/" + unescape(strings.TrimPrefix(path, "/"))
+	path = rooted(path)
 	relevant := relevantHabits(path)
 	if relevant != 0 && len(path) > MaxAmbiguousPath {
 		return readings
@@ -41,6 +44,25 @@ func appendReadings(readings []string, path string) []string {
 			return readings
 		}
 	}
+}
+
+// Clean returns one spelling for all the ways to write an escaped path, letter case aside.
+func Clean(path string) string {
+	if path != "" && !isPlain(path) {
+		path = rooted(path)
+		path = relevantHabits(path).read(path)
+	}
+	if len(path) > 1 {
+		return strings.TrimSuffix(path, "/")
+	}
+	return path
+}
+
+func rooted(path string) string {
+	if path[0] != '/' {
+		return "/" + path
+	}
+	return path
 }
 
 // isPlain reports whether the path is its own only reading, as nearly all are.
@@ -58,7 +80,9 @@ func isPlain(path string) bool {
 	return path[0] == '/'
 }
 
-func relevantHabits(path string) (relevant habits) {
+// relevantHabits returns the habits that could change how the path is read.
+func relevantHabits(escaped string) (relevant habits) {
+	path := unescape(escaped)
 	if strings.Contains(path, escapedSlash) {
 		relevant |= splitsEscapedSlash
 	}
@@ -72,36 +96,50 @@ func relevantHabits(path string) (relevant habits) {
 	if relevant != 0 || strings.Contains(path, "//") || strings.Contains(path, "/.") {
 		relevant |= mergesSlashes | resolvesDots
 	}
+	if relevant != 0 && strings.Contains(escaped, "%") {
+		relevant |= decodesFirst
+	}
 	return relevant
 }
 
-func (h habits) read(path string) string {
-	if h == 0 {
-		return path
+func (h habits) read(escaped string) string {
+	if h&decodesFirst != 0 {
+		return h.tidy(h.decode(escaped))
 	}
+	return h.decode(h.tidy(escaped))
+}
+
+func (h habits) decode(path string) string {
 	if h&splitsEscapedSlash != 0 {
-		path = strings.ReplaceAll(path, escapedSlash, "/")
+		return strings.ReplaceAll(unescape(path), escapedSlash, "/")
 	}
+	return unescape(path)
+}
+
+func (h habits) tidy(path string) string {
 	if h&splitsBackslash != 0 {
 		path = strings.ReplaceAll(path, `\`, "/")
 	}
-	var kept []string
-	directory := false
-	for segment := range strings.SplitSeq(path[1:], "/") {
-		if h&dropsParameters != 0 {
+	if h&(dropsParameters|mergesSlashes|resolvesDots) == 0 {
+		return path
+	}
+	tidy, directory := make([]byte, 0, len(path)+1), false
+	for path != "" {
+		var segment string
+		if segment, path = nextSegment(path); h&dropsParameters != 0 {
 			segment, _, _ = strings.Cut(segment, ";")
 		}
 		directory = h&mergesSlashes != 0 && segment == "" || h&resolvesDots != 0 && (segment == "." || segment == "..")
 		if !directory {
-			kept = append(kept, segment)
-		} else if segment == ".." && len(kept) > 0 {
-			kept = kept[:len(kept)-1]
+			tidy = append(append(tidy, '/'), segment...)
+		} else if segment == ".." {
+			tidy = tidy[:max(bytes.LastIndexByte(tidy, '/'), 0)]
 		}
 	}
 	if directory {
-		kept = append(kept, "")
+		tidy = append(tidy, '/')
 	}
-	return "/" + strings.Join(kept, "/")
+	return string(tidy)
 }
 
 // unescape decodes every escape but that of a slash. Unlike url.PathUnescape

@@ -1,0 +1,262 @@
+package rules
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+)
+
+const readTimeout = 10 * time.Second
+
+// Live keeps the rules of one source in force on one guard. It is safe for concurrent use.
+type Live struct {
+	guard        *headroom.Guard
+	source       Source
+	options      options
+	stop         context.CancelFunc
+	running      sync.WaitGroup
+	removeReport func()
+	// status is replaced whole under mu, so that a snapshot never waits for a slow source.
+	status atomic.Pointer[status]
+
+	// mu is held from a read of the source to its swap, so an older text never follows a newer one.
+	mu     sync.Mutex
+	closed bool
+	// seen is the version last read from the source, and verdict why it was rejected, if it was.
+	seen    string
+	verdict error
+}
+
+type status struct {
+	rules         *ruleSet
+	text, version string
+	// skipped is the version of a rejected text that an Apply would overwrite.
+	skipped           string
+	loadedAt          time.Time
+	failure           string
+	loads, rejections uint64
+}
+
+// Watch loads the rules of source, puts them in force on guard and follows
+// their changes until Close. It fails if the first text cannot be read or is
+// not valid; after that, a bad text or a dead source leaves the last good
+// rules in force, and shows in the guard's snapshot and events.
+//
+// ctx bounds only the first load. A guard takes one Live at a time.
+func Watch(ctx context.Context, guard *headroom.Guard, source Source, options ...Option) (*Live, error) {
+	if guard == nil || source == nil {
+		return nil, errors.New("rules: Watch needs a guard and a source; one of them is nil")
+	}
+	l := &Live{guard: guard, source: source}
+	if err := l.options.set(options); err != nil {
+		return nil, fmt.Errorf("rules: %w", err)
+	}
+	l.status.Store(&status{rules: new(ruleSet)})
+	if err := l.Reload(ctx); err != nil && !errors.Is(err, ErrNotReady) {
+		return nil, fmt.Errorf("rules: %w", err)
+	}
+	l.removeReport = guard.AddSource(reporter{l})
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.follow(ctx)
+	return l, nil
+}
+
+func (l *Live) follow(ctx context.Context) {
+	changed := make(chan struct{}, 1)
+	l.running.Go(func() {
+		l.source.Watch(ctx, func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	})
+	l.running.Go(func() {
+		for {
+			select {
+			case <-changed:
+				_ = l.Reload(ctx) // which has reported its error
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// Close stops following the source and reporting. The last rules stay in
+// force, so that a server which is draining is still protected.
+func (l *Live) Close() {
+	l.stop()
+	l.running.Wait()
+	l.removeReport()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+}
+
+var errClosed = errors.New("the rules were closed; call Watch again")
+
+// Reload reads the source now, and returns why its text is not in force, if it is not.
+func (l *Live) Reload(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return errClosed
+	}
+	bounded, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	text, err := l.source.Read(bounded)
+	if err != nil {
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			l.setFailure("unreadable", err)
+		}
+		return err
+	}
+	// A text that did not change must not undo an Apply.
+	if version := Version(text); version != l.seen {
+		l.seen = version
+		if l.verdict = l.load(text); l.verdict != nil && l.Durable() {
+			l.update(func(s *status) { s.skipped = version })
+		}
+	}
+	l.setFailure("rejected", l.verdict)
+	return l.verdict
+}
+
+// Text returns the text in force, and the version to pass to Apply with an edit of it.
+func (l *Live) Text() (text, version string) {
+	current := l.status.Load()
+	if current.skipped != "" {
+		return current.text, current.version + "+" + current.skipped
+	}
+	return current.text, current.version
+}
+
+// Validate returns what Check does, and also rejects a text that needs
+// something which this program did not provide, such as Redis. It changes nothing.
+func (l *Live) Validate(text string) (warnings []string, err error) {
+	parsed, err := l.parse([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range parsed.warnings() {
+		warnings = append(warnings, warning.String())
+	}
+	return warnings, nil
+}
+
+// Apply puts text in force if it is valid and baseVersion, from Text, is still
+// current. Otherwise it changes nothing and returns an *Error or a *ConflictError.
+//
+// A WritableSource stores the text for every instance. With any other source it
+// lasts in this process only, until the source's own text changes or a restart.
+func (l *Live) Apply(ctx context.Context, text, baseVersion string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return errClosed
+	}
+	if _, current := l.Text(); current != baseVersion {
+		return &ConflictError{current}
+	}
+	parsed, err := l.parse([]byte(text))
+	if err != nil {
+		return err
+	}
+	if writable, ok := l.source.(WritableSource); ok {
+		if err := writable.Write(ctx, []byte(text), l.seen); err != nil {
+			return err
+		}
+		l.seen = Version([]byte(text))
+	}
+	l.verdict = l.install(parsed, text)
+	l.setFailure("rejected", l.verdict)
+	return l.verdict
+}
+
+// Durable reports whether what Apply is given outlives a restart.
+func (l *Live) Durable() bool {
+	_, writable := l.source.(WritableSource)
+	return writable
+}
+
+func (l *Live) parse(text []byte) (*document, error) { return parse(text, &l.options) }
+
+func (l *Live) load(text []byte) error {
+	if current := l.status.Load(); current.version != "" && current.text == string(text) {
+		l.update(func(s *status) { s.skipped = "" })
+		return nil
+	}
+	parsed, err := l.parse(text)
+	if err != nil {
+		return err
+	}
+	return l.install(parsed, string(text))
+}
+
+func (l *Live) install(parsed *document, text string) error {
+	old, version := l.status.Load(), Version([]byte(text))
+	rules, err := old.rules.replace(parsed, l.guard, &l.options)
+	if err != nil {
+		return err
+	}
+	l.status.Store(&status{
+		rules: rules, text: text, version: version, loadedAt: time.Now(),
+		loads: old.loads + 1, rejections: old.rejections,
+	})
+	before := cmp.Or(old.version, "none")
+	l.guard.Publish(admit.Event{
+		Kind: admit.EventRules, Subject: "rules", Old: before, New: version, Reason: "loaded",
+		Message: fmt.Sprintf("rules %s -> %s", before, version),
+	})
+	return nil
+}
+
+// setFailure records the outcome of a read, and publishes it if it is news.
+func (l *Live) setFailure(reason string, err error) {
+	old := l.status.Load()
+	version := cmp.Or(old.version, "none")
+	event := admit.Event{
+		Kind: admit.EventRules, Subject: "rules", Old: version, New: version, Reason: "recovered",
+		Message: fmt.Sprintf("the source is good again; rules %s stay in force", version),
+	}
+	failure := ""
+	if err != nil {
+		failure = strings.ToValidUTF8(err.Error(), "?")
+		firstLine, _, _ := strings.Cut(failure, "\n")
+		event.Reason, event.Message = reason, fmt.Sprintf("new rules %s, keeping %s: %s", reason, version, firstLine)
+	}
+	if failure == old.failure {
+		return
+	}
+	l.update(func(s *status) {
+		if s.failure = failure; err != nil {
+			s.rejections++
+		}
+	})
+	l.guard.Publish(event)
+}
+
+func (l *Live) update(change func(*status)) {
+	next := *l.status.Load()
+	change(&next)
+	l.status.Store(&next)
+}
+
+// reporter keeps Report out of Live's exported methods.
+type reporter struct{ live *Live }
+
+func (r reporter) Report(snapshot *admit.Snapshot) {
+	current, state := r.live.status.Load(), &snapshot.Rules
+	state.Version, state.LoadedAt, state.Error = current.version, current.loadedAt, current.failure
+	state.Loads, state.Rejections = current.loads, current.rejections
+	current.rules.report(snapshot)
+}
