@@ -1,0 +1,30 @@
+package headroomgrpc
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/headroom/headroom/admit"
+)
+
+// clientAttributes lets quotas read an outgoing call.
+type clientAttributes struct{ target, method string }
+
+func (a *clientAttributes) Attribute(ctx context.Context, kind admit.AttributeKind, name string) string {
+	switch kind {
+	case admit.Method:
+		return http.MethodPost
+	case admit.Host:
+		return a.target
+	case admit.Path:
+		return a.method
+	case admit.Header:
+		md, _ := metadata.FromOutgoingContext(ctx)
+		return strings.Join(md.Get(name), ",")
+	default:
+		return ""
+	}
+}
