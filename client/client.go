@@ -39,6 +39,7 @@ const (
 type Client struct {
 	guard    *headroom.Guard
 	attempts int
+	uncapped bool
 	policy   atomic.Pointer[Policy]
 	// named is replaced whole, under mu. It holds the dependencies that the policy names.
 	named    atomic.Pointer[map[string]*dependency]
@@ -56,6 +57,10 @@ type Option func(*Client)
 func WithAttempts(attempts int) Option {
 	return func(c *Client) { c.attempts = min(max(attempts, 1), maxAttempts) }
 }
+
+// WithoutCap leaves out the adaptive cap, unless a policy sets Gate.MaxLimit. It
+// is for a proxy, whose own guard already caps the very same requests.
+func WithoutCap() Option { return func(c *Client) { c.uncapped = true } }
 
 // New returns a client that follows guard's mode, and shows in its snapshots
 // and events for as long as it lives. Make one and share it.

@@ -22,6 +22,7 @@ type dependency struct {
 	epoch       time.Time
 	// guard runs the quotas and the gate.
 	guard    *headroom.Guard
+	events   <-chan admit.Event
 	setup    atomic.Pointer[setup]
 	throttle throttle
 	budget   budget
@@ -50,7 +51,8 @@ type setup struct {
 
 func (c *Client) newDependency(name string) *dependency {
 	d := &dependency{client: c, name: name, label: cmp.Or(roster.Label(name), "(unnamed)"), epoch: time.Now()}
-	d.guard = must(headroom.New())
+	d.guard = must(headroom.New(headroom.WithoutSystem()))
+	d.events, _ = d.guard.Subscribe()
 	d.budget.balance.Store(firstRetries * retryCost)
 	d.lastSuccess.Store(-int64(time.Hour))
 	d.setup.Store(&setup{})
@@ -64,7 +66,7 @@ func (d *dependency) configure() *setup {
 	defer d.mu.Unlock()
 	settings, mixed := d.client.policy.Load().settingsOf(d.name), d.name == overflowName
 	next := &setup{
-		mode:           admit.Enforce,
+		mode:           d.client.guard.Mode(),
 		attempts:       cmp.Or(settings.Attempts, d.client.attempts),
 		retryBudget:    cmp.Or(settings.RetryBudget, defaultRetryBudget),
 		defaultBreaker: len(settings.Breakers) == 0,
@@ -74,10 +76,18 @@ func (d *dependency) configure() *setup {
 	if !settings.NoBreaker && !mixed {
 		next.breakers = d.breakersFor(settings.Breakers)
 	}
+	if d.client.uncapped && settings.Gate.MaxLimit == 0 {
+		settings.Checks = append(slices.Clip(settings.Checks), admit.CheckFunc(skipGate))
+	}
 	d.guard.SetMode(next.mode)
 	must(d, d.guard.SetPolicy(headroom.Policy{Checks: settings.Checks, Gate: settings.Gate}))
 	d.setup.Store(next)
 	return next
+}
+
+func skipGate(_ context.Context, admission *admit.Admission) *admit.Refusal {
+	admission.Exempt = true
+	return nil
 }
 
 func (d *dependency) breakersFor(all []breaker.Settings) []*breaker.Set {
@@ -115,10 +125,26 @@ func must[T any](value T, err error) T {
 }
 
 func (d *dependency) currentSetup() *setup {
-	if current := d.setup.Load(); current != nil {
+	if current := d.setup.Load(); current.mode == d.client.guard.Mode() {
 		return current
 	}
 	return d.configure()
+}
+
+// forwardEvents shows the moves of the cap on the service's guard. Calls cause
+// them, so calls carry them, and no goroutine is needed.
+func (d *dependency) forwardEvents() {
+	for {
+		select {
+		case event := <-d.events:
+			if event.Kind != admit.EventMode {
+				event.Subject, event.Message = "calls to "+d.label, "calls to "+d.label+": "+event.Message
+				d.client.guard.Publish(event)
+			}
+		default:
+			return
+		}
+	}
 }
 
 func (d *dependency) now() time.Duration { return time.Since(d.epoch) }

@@ -33,8 +33,8 @@ type Exchange struct {
 	// Most dependencies have one breaker, which thus needs no allocation.
 	firstBreaker breaker.Call
 	moreBreakers []breaker.Call
-	// keep says that the permit outlasts the answer, and paused that its time means nothing.
-	keep, paused bool
+	// keep says that the permit outlasts the answer, and stream that its time means nothing.
+	keep, stream bool
 }
 
 // Begin admits a call's first attempt, or returns an *admit.Refusal or the
@@ -99,8 +99,8 @@ func (e *Exchange) HandOver() (permit headroom.Permit, kept bool) {
 // cap, is never slow, and keeps its bulkheads until End.
 func (e *Exchange) Stream() {
 	e.KeepQuotas()
-	e.paused = true
-	e.permit.Pause()
+	e.stream = true
+	e.permit.Idle()
 }
 
 // End frees all that the call holds. An attempt with no Answer counts for
@@ -109,11 +109,7 @@ func (e *Exchange) End() {
 	if e.waiting {
 		e.record(context.Background(), Result{Verdict: Void})
 	}
-	if e.paused {
-		e.permit.Finish(admit.OutcomeIgnored)
-	} else {
-		e.permit.Finish(admit.OutcomeSuccess)
-	}
+	e.permit.Finish(admit.OutcomeSuccess)
 }
 
 func (e *Exchange) admit(ctx context.Context) error {
@@ -141,6 +137,7 @@ func (e *Exchange) admit(ctx context.Context) error {
 		d.inFlight.Add(1)
 	case errors.Is(err, admit.ErrRefused):
 		d.refused.Add(1)
+		d.forwardEvents()
 	default:
 		d.cancelled.Add(1)
 	}
@@ -180,7 +177,7 @@ func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
 	switch result.Verdict {
 	case Succeeded, Answered:
 		health = breaker.Success
-		if result.Verdict == Succeeded && !e.paused {
+		if result.Verdict == Succeeded && !e.stream {
 			outcome = admit.OutcomeSuccess
 			d.learn(now - e.began)
 		}
@@ -205,7 +202,7 @@ func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
 		}
 	case Abandoned:
 		outcome = admit.OutcomeAbandoned
-		if retriable = !e.paused && d.ranOutOfTime(ctx, result, now-e.began); retriable {
+		if retriable = !e.stream && d.ranOutOfTime(ctx, result, now-e.began); retriable {
 			health = breaker.Failure
 			d.failed.Add(1)
 		} else {
@@ -214,16 +211,16 @@ func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
 	case Void:
 		d.cancelled.Add(1)
 	}
-	if e.paused {
+	if e.stream {
 		e.restartBreakers()
 	}
 	e.finishBreakers(health)
-	switch {
-	case !e.keep || result.Verdict != Succeeded:
-		e.permit.Finish(outcome)
-	case !e.paused:
+	if e.keep && result.Verdict == Succeeded {
 		e.permit.Detach()
+	} else {
+		e.permit.Finish(outcome)
 	}
+	d.forwardEvents()
 	return retriable
 }
 

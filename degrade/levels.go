@@ -174,7 +174,7 @@ func (l *Levels) setPin(pinned bool, level int) {
 }
 
 func (l *Levels) saturation() float64 {
-	if l.guard.Snapshot().Mode != admit.Enforce {
+	if l.guard.Mode() != admit.Enforce {
 		return 0
 	}
 	saturation := l.guard.Saturation()

@@ -42,7 +42,7 @@ func UnaryClientInterceptor(calls *client.Client, options ...ClientOption) grpc.
 			return unsentError(err)
 		}
 		defer exchange.End()
-		ctx = withPriority(ctx)
+		ctx = announcePriority(ctx)
 		var trailer metadata.MD
 		callOptions = append(slices.Clip(callOptions), grpc.Trailer(&trailer))
 		for {

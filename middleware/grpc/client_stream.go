@@ -39,7 +39,7 @@ func StreamClientInterceptor(calls *client.Client, options ...ClientOption) grpc
 				stream.end() // open may have panicked
 			}
 		}()
-		stream.ClientStream, err = open(withPriority(ctx), desc, conn, method, append(slices.Clip(callOptions), grpc.OnFinish(finish))...)
+		stream.ClientStream, err = open(announcePriority(ctx), desc, conn, method, append(slices.Clip(callOptions), grpc.OnFinish(finish))...)
 		if err != nil {
 			finish(err)
 			return nil, markPushback(err, config.classify(err, nil))

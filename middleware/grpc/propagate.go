@@ -18,10 +18,10 @@ func CallerPriority(ctx context.Context, _ string) headroom.Priority {
 	return client.ParsePriority(metadataValue(ctx, priorityKey))
 }
 
-// withPriority puts the context's priority in its outgoing metadata. A value
+// announcePriority puts the context's priority in its outgoing metadata. A value
 // already there is dropped, so that a service that forwards its own caller's
 // metadata does not vouch for it.
-func withPriority(ctx context.Context) context.Context {
+func announcePriority(ctx context.Context) context.Context {
 	priority := client.PriorityOf(ctx)
 	if md, _ := metadata.FromOutgoingContext(ctx); md[priorityKey] != nil {
 		delete(md, priorityKey)
