@@ -111,9 +111,9 @@ func (h *HTTP) connect(call Call) {
 	}
 	defer hangUp(conn)
 	defer context.AfterFunc(h.closed, func() { hangUp(conn) })()
-	c := &connection{Conn: conn, call: call, busy: true}
+	c := &connection{Conn: Lean(conn), call: call, busy: true}
 	h.write(c, call)
-	reader := bufio.NewReader(conn)
+	reader := bufio.NewReader(c.Conn)
 	for reused := false; h.receive(c, reader, reused); {
 		reused = true
 	}

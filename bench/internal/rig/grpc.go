@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"net"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -47,7 +48,12 @@ func FullMethod(name string) string { return "/" + GRPCService + "/" + name }
 
 // DialGRPC returns a plain connection that never retries.
 func DialGRPC(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry())
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
+		return load.Lean(conn), err
+	}
+	return grpc.NewClient(address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry(), grpc.WithContextDialer(dial))
 }
 
 // grpcSender makes unary calls on one connection.
