@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"net/textproto"
 	"strings"
 
 	"github.com/headroom/headroom/admit"
@@ -16,6 +17,7 @@ type valueFunc = func(context.Context, *admit.Request) string
 // key is one part of what a rule counts by.
 type key struct {
 	quota.Key
+	// value is Key.Of, without its allocation where that can be spared.
 	value valueFunc
 	// wildcard is the name in path:NAME.
 	wildcard string
@@ -39,9 +41,9 @@ func (c *compiler) key(text string, line int, hasWildcard func(string) bool) key
 	case strings.ContainsAny(name, " \t,"):
 		c.fail(line, "%s is not one name; give several keys as a list, as in [ip, header:X-App]", quote(name))
 	case kind == "header" && name != "", kind == "metadata" && name != "":
-		return keyOf(quota.ByHeader(name))
+		return key{Key: quota.ByHeader(name), value: attribute(admit.Header, textproto.CanonicalMIMEHeaderKey(name))}
 	case kind == "query" && name != "":
-		return keyOf(quota.ByQuery(name))
+		return key{Key: quota.ByQuery(name), value: attribute(admit.Query, name)}
 	case kind == "path" && name != "":
 		if hasWildcard == nil || !hasWildcard(name) {
 			c.fail(line, "the key %s needs the wildcard {%.40s} in every pattern of match; add it", quote(text), name)
@@ -65,7 +67,7 @@ func (c *compiler) plainKey(kind string) (key, bool) {
 	case "route":
 		return keyOf(quota.ByRoute()), true
 	case "tenant":
-		return keyOf(quota.ByTenant()), true
+		return key{Key: quota.ByTenant(), value: tenantOf}, true
 	case "caller":
 		return c.caller, true
 	case "method":
@@ -78,14 +80,21 @@ func (c *compiler) plainKey(kind string) (key, bool) {
 	return key{}, false
 }
 
-// attributeKey gives every spelling of a value one count.
-func attributeKey(name string, kind admit.AttributeKind, normal func(string) string) key {
-	return keyFunc(name, func(ctx context.Context, request *admit.Request) string {
+func tenantOf(_ context.Context, request *admit.Request) string { return request.Tenant }
+
+func attribute(kind admit.AttributeKind, name string) valueFunc {
+	return func(ctx context.Context, request *admit.Request) string {
 		if request.Attributes == nil {
 			return ""
 		}
-		return normal(request.Attributes.Attribute(ctx, kind, ""))
-	})
+		return request.Attributes.Attribute(ctx, kind, name)
+	}
+}
+
+// attributeKey gives every spelling of a value one count.
+func attributeKey(name string, kind admit.AttributeKind, normal func(string) string) key {
+	value := attribute(kind, "")
+	return keyFunc(name, func(ctx context.Context, request *admit.Request) string { return normal(value(ctx, request)) })
 }
 
 func pathValueKey(wildcard string) key {
@@ -127,7 +136,7 @@ func (c *compiler) identities() {
 		c.fail(c.at(&c.ForwardedHeader), "forwarded_header is %s; name one header that lists bare addresses, such as X-Real-IP", quote(header))
 	}
 	c.address = quota.ByAddressIn(cmp.Or(c.ForwardedHeader, "X-Forwarded-For"), trusted...)
-	c.caller = keyOf(quota.ByTenant())
+	c.caller = key{Key: quota.ByTenant(), value: tenantOf}
 	if fold(c.Caller) == "ip" {
 		c.fail(c.at(&c.Caller), "an address is no caller's name; use a header, or give a limit key: ip and except")
 	} else if c.Caller != "" {

@@ -198,7 +198,9 @@ func bulkheadConfig(limit *Limit, key quota.Key, when quota.Condition) quota.Bul
 			except[value] = exception.Concurrency
 		}
 	}
-	return quota.BulkheadConfig{Name: limit.Name, Limit: *limit.Concurrency, Key: key, Except: except, When: when, Shadow: limit.Shadow}
+	return quota.BulkheadConfig{
+		Name: limit.Name, Limit: cmp.Or(*limit.Concurrency, quota.NoCalls), Key: key, Except: except, When: when, Shadow: limit.Shadow,
+	}
 }
 
 func (c *compiler) limiterConfig(limit *Limit, key quota.Key, when quota.Condition) quota.Config {

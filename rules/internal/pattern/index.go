@@ -152,7 +152,7 @@ func (x *Index) findByPath(ctx context.Context, request *admit.Request, search *
 		search.walk(ownHost, reading, int32(i))
 	}
 	for _, e := range x.expressions {
-		if matches := e.pattern.regexp.MatchString; matches(request.Route) || slices.ContainsFunc(search.readings, matches) {
+		if p := e.pattern; p.exactRegexp.MatchString(request.Route) || slices.ContainsFunc(search.readings, p.regexp.MatchString) {
 			search.hit(e, byName)
 		}
 	}
@@ -190,7 +190,7 @@ func (x *Index) Covering(p *Pattern) (ids []int32) {
 		search.walk(x.hosts[p.host], sample.String(), 0)
 	}
 	for _, hit := range search.Hits {
-		if hit.pattern.Covers(p) {
+		if hit.pattern.covers(p) {
 			ids = append(ids, hit.ID)
 		}
 	}
@@ -243,10 +243,10 @@ func (s *Search) Exact(hit Hit) bool {
 	switch {
 	case p.kind == everything:
 		return true
-	case p.kind == expression && nameIsSure && p.regexp.MatchString(s.route):
+	case p.kind == expression && nameIsSure && p.exactRegexp.MatchString(s.route):
 		return true
 	case p.kind == expression:
-		fits = p.regexp.MatchString
+		fits = p.exactRegexp.MatchString
 	case hit.reading == byName:
 		return nameIsSure
 	default:

@@ -41,8 +41,9 @@ type Pattern struct {
 	segments     []segment
 	ending       ending
 	// rest names the wildcard that takes what follows the segments.
-	rest   string
-	regexp *regexp.Regexp
+	rest string
+	// regexp takes any case and a final slash, as the index does. exactRegexp is as written.
+	regexp, exactRegexp *regexp.Regexp
 }
 
 type segment struct {
@@ -73,19 +74,22 @@ func Parse(text string) (*Pattern, error) {
 	case prefix == "route" && rest != "":
 		return &Pattern{kind: named, route: rest}, nil
 	case prefix == "regex" && rest != "":
-		// Compiled alone first, or "a)|(b" would escape the anchors.
-		whole, err := regexp.Compile(rest)
-		if err == nil {
-			whole, err = regexp.Compile(`^(?s:` + rest + `)$`)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%.200q; write it in RE2 syntax", err.Error())
-		}
-		return &Pattern{kind: expression, regexp: whole}, nil
+		return parseExpression(rest)
 	case !strings.Contains(text, "/"):
 		return &Pattern{kind: named, route: text}, nil
 	}
 	return parsePath(text)
+}
+
+func parseExpression(text string) (*Pattern, error) {
+	// Compiled alone too, or "a)|(b" would escape the anchors.
+	_, err := regexp.Compile(text)
+	exact, exactErr := regexp.Compile(`^(?s:` + text + `)$`)
+	loose, looseErr := regexp.Compile(`^(?is:` + text + `)/?$`)
+	if err = cmp.Or(err, exactErr, looseErr); err != nil {
+		return nil, fmt.Errorf("%.200q; write it in RE2 syntax", err.Error())
+	}
+	return &Pattern{kind: expression, regexp: loose, exactRegexp: exact}, nil
 }
 
 func parsePath(text string) (*Pattern, error) {
@@ -249,9 +253,9 @@ func (p *Pattern) breadth(position int) int {
 	return 0
 }
 
-// Covers reports whether every request that matches other exactly matches p
+// covers reports whether every request that matches other exactly matches p
 // exactly. Where that cannot be known, as between two expressions, it is false.
-func (p *Pattern) Covers(other *Pattern) bool {
+func (p *Pattern) covers(other *Pattern) bool {
 	switch {
 	case p.kind == everything:
 		return true
