@@ -122,6 +122,9 @@ func (p Permit) run(ctx context.Context, work func(context.Context) error) error
 
 func (s *slot) detach(outcome Outcome) {
 	s.guard.gate.Detach(&s.place, outcome)
+	if system := s.guard.system; s.checked && system != nil {
+		s.admission.ReleaseHolder(system.Traffic(), outcome)
+	}
 }
 
 func (s *slot) recycle() {

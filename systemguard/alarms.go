@@ -71,7 +71,8 @@ func explain(cause signal, s, previous *state) (string, []admit.Input) {
 		why = fmt.Sprintf("mean latency is %v, over %v", latency.Round(10*time.Microsecond), s.ceilings.Latency)
 	case signalMemory:
 		value, ceiling, unit = max(s.memory.retained, previous.memory.retained), s.memory.ceiling, "_ratio"
-		why = fmt.Sprintf("%.0f%% of memory cannot be freed, and the ceiling for normal requests is %.0f%%", 100*value, 100*ceiling)
+		why = fmt.Sprintf("%.0f%% of memory cannot be freed, after a rise of %.0f%% in the last seconds; the ceiling for normal requests is %.0f%%",
+			100*value, 100*max(s.memory.growth, previous.memory.growth), 100*ceiling)
 	case signalInFlight:
 		value, ceiling = float64(s.ceilings.InFlight), float64(s.ceilings.InFlight)
 		why = fmt.Sprintf("%d requests are in flight", s.ceilings.InFlight)

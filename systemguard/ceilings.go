@@ -30,7 +30,8 @@ type Ceilings struct {
 	// Memory is the share, 0 to 1, of the container's limit, or else of the
 	// machine, at which normal requests are refused. Only memory that cannot be
 	// freed counts. Sheddable requests go up to 5% earlier, and critical ones
-	// halfway from the ceiling to the limit. 1 turns it off.
+	// halfway from the ceiling to the limit. All go sooner while memory is
+	// growing fast. 1 turns it off.
 	//
 	// Default: 0.9 in a container with a memory limit, raised while the process
 	// sits steadily near it; none elsewhere.

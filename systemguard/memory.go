@@ -22,8 +22,8 @@ type memoryMeter struct {
 	hostTotal, hostAvailable float64
 	hostRead                 time.Time
 
-	resting  recentLow
-	previous memoryPressure
+	resting, lately recentLow
+	previous        memoryPressure
 }
 
 func (m *memoryMeter) readLimits(now time.Time) {
@@ -60,13 +60,14 @@ func (m *memoryMeter) read(ceiling float64, now time.Time) (admit.Reading, memor
 		atMost:    max(pinned-heap.idle, 0) / limit,
 		retained:  max(pinned-heap.idle-heap.unproven, 0) / limit,
 	}
-	pressure.resting = m.resting.add(pressure.retained, now)
+	pressure.resting = m.resting.add(pressure.retained, now, restingPeriod)
+	pressure.growth = pressure.retained - m.lately.add(pressure.retained, now, growthPeriod)
 	pressure.setCeiling(ceiling)
 	if pressure.ceiling > 0 && m.previous.ceiling > 0 {
 		// Look again soon if four more steps like the last would reach the first
 		// threshold, or if it is near already.
 		step := max(pressure.atMost-m.previous.atMost, 0)
-		pressure.urgent = pressure.atMost+max(4*step, 1-pressure.ceiling) >= pressure.threshold(admit.Sheddable)
+		pressure.urgent = pressure.atMost+2*pressure.lead()+max(4*step, 1-pressure.ceiling) >= pressure.threshold(admit.Sheddable)
 	}
 	m.previous = pressure
 	return share(inUse, limit), pressure

@@ -80,7 +80,7 @@ func TestMemoryShedsLowerPrioritiesFirst(t *testing.T) {
 			{0.96, []string{"memory", "memory", "memory"}}, {0.5, nil},
 		} {
 			f.use(step.used)
-			pass(samplePeriod)
+			pass(2*growthPeriod + samplePeriod)
 			wantRefused(t, m, step.refused...)
 			if m.Armed() != (step.refused != nil) {
 				t.Errorf("at %v Armed is %v", step.used, m.Armed())
@@ -128,6 +128,26 @@ func TestMemoryThatCanBeFreedRefusesNothing(t *testing.T) {
 	}
 }
 
+func TestMemoryThatGrowsFastIsShedBeforeACollectionEnds(t *testing.T) {
+	inBubble(t, "", func(t *testing.T) {
+		f := container(0.1)
+		m := f.start(t, Ceilings{})
+		f.use(0.5)
+		pass(samplePeriod)
+		wantRefused(t, m)
+
+		f.change(func() { f.heap.unproven = 0.32 * 4 * gib })
+		f.use(0.82)
+		pass(samplePeriod)
+		wantRefused(t, m, "memory", "memory")
+
+		// This time it was garbage.
+		f.change(func() { f.onCollect = func() { f.heap = heap{idle: 0.32 * 4 * gib} } })
+		pass(time.Second)
+		wantRefused(t, m)
+	})
+}
+
 func TestMemorySpikeEndsWithNoTraffic(t *testing.T) {
 	inBubble(t, "", func(t *testing.T) {
 		f := container(0.2)
@@ -161,9 +181,9 @@ func TestMemoryThatRequestsDoNotHoldIsNoOutage(t *testing.T) {
 			pass(5 * time.Second)
 			wantRefused(t, m)
 		}
-		f.use(0.98)
+		f.use(0.99)
 		pass(samplePeriod)
-		wantRefused(t, m, "memory", "memory")
+		wantRefused(t, m, "memory", "memory", "memory")
 	})
 	inBubble(t, "full from the start", func(t *testing.T) {
 		wantRefused(t, container(0.95).start(t, Ceilings{}))
