@@ -16,6 +16,7 @@ import (
 // Run(context.Context, streams) error. The context ends on an interrupt.
 type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
+	Proxy    proxyCommand    `cmd:"" help:"Protect an HTTP, gRPC or WebSocket service in any language."`
 	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
 	Check    checkCommand    `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
 }
