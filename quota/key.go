@@ -104,8 +104,14 @@ func (k Key) forEach() string {
 
 // Of returns the key's value for a request.
 func (k Key) Of(ctx context.Context, request *admit.Request) string {
+	if k.plain() {
+		return k.parts[0].value(ctx, request)
+	}
 	return k.borrow(ctx, request, new(scratch))
 }
+
+// plain reports whether the key's value is one that the request already holds.
+func (k *Key) plain() bool { return len(k.parts) == 1 && k.parts[0].value != nil }
 
 // scratch is room to build a key's value without allocating. A longer value moves to the heap.
 type scratch [256]byte
@@ -114,7 +120,7 @@ func newScratch() any { return new(scratch) }
 
 // borrow is Of, but its result is valid only until buffer is used again.
 func (k *Key) borrow(ctx context.Context, request *admit.Request, buffer *scratch) string {
-	if len(k.parts) == 1 && k.parts[0].value != nil {
+	if k.plain() {
 		return k.parts[0].value(ctx, request)
 	}
 	text := buffer[:0]

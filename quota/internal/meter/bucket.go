@@ -25,7 +25,7 @@ func (d *drain) used(b *bucket, now int64) float64 {
 // book adds units to the debt and returns the time at which all of it is paid.
 func (d *drain) book(b *bucket, now int64, debt float64) (paidAt int64) {
 	b.at, b.debt = now, debt
-	return now + int64(span(debt*d.interval))
+	return now + int64(Span(debt*d.interval))
 }
 
 type tokenBucket struct {
@@ -37,7 +37,7 @@ func (l *tokenBucket) take(b *bucket, now, units int64, maxWait time.Duration) V
 	debt := l.used(b, now)
 	var wait time.Duration
 	if short := debt + float64(units) - l.burst; short > slack {
-		if wait = span(short * l.interval); wait > maxWait {
+		if wait = Span(short * l.interval); wait > maxWait {
 			return Verdict{Wait: wait - maxWait, Remaining: max(int64(l.burst-debt+slack), 0), Reset: wait}
 		}
 	}
@@ -45,7 +45,7 @@ func (l *tokenBucket) take(b *bucket, now, units int64, maxWait time.Duration) V
 	remaining := max(int64(l.burst-debt+slack), 0)
 	return Verdict{
 		OK: true, Wait: wait, Remaining: remaining, Mark: l.book(b, now, debt),
-		Reset: span((debt + float64(remaining+1) - l.burst) * l.interval),
+		Reset: Span((debt + float64(remaining+1) - l.burst) * l.interval),
 	}
 }
 
@@ -70,7 +70,7 @@ func (l *pacing) refund(b *bucket, now, units, paidAt int64) {
 
 func (l *pacing) charge(b *bucket, now int64, cost float64, maxWait time.Duration) Verdict {
 	debt := l.used(b, now)
-	wait := span(debt * l.interval)
+	wait := Span(debt * l.interval)
 	if wait > maxWait {
 		return Verdict{Wait: wait - maxWait, Reset: wait}
 	}

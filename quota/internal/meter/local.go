@@ -2,15 +2,6 @@ package meter
 
 import "time"
 
-// law is an algorithm over the state S of one key. The zero S is a key never
-// seen. Time never goes back from one call to the next.
-type law[S any] interface {
-	take(state *S, now, units int64, maxWait time.Duration) Verdict
-	refund(state *S, now, units, mark int64)
-	// used is how much of the limit is spent. At 0 the state is as good as new.
-	used(state *S, now int64) float64
-}
-
 // Local is a Counter in this process.
 type Local interface {
 	Counter
@@ -19,29 +10,7 @@ type Local interface {
 }
 
 // NewLocal returns a counter of up to maxKeys keys. The limit's count must be 1 or more.
-func NewLocal(limit Limit, maxKeys int) Local {
-	count, per := limit.Count, int64(limit.Per)
-	switch limit.Algorithm {
-	case FixedWindow:
-		return newLocal(&fixedWindow{aligned{count, per}}, maxKeys)
-	case SlidingLog:
-		return newLocal(&slidingLog{count, per}, maxKeys)
-	case SlidingWindow:
-		return newLocal(&slidingWindow{count, per / Slices}, maxKeys)
-	case WeightedWindow:
-		return newLocal(&weightedWindow{aligned{count, per}}, maxKeys)
-	case Pacing:
-		return newLocal(&pacing{newDrain(limit)}, maxKeys)
-	case WarmUp:
-		warmer := warmer{float64(limit.WarmUp), limit.ColdFactor}
-		if limit.Paced {
-			return newLocal(&warmPacing{warmer, pacing{newDrain(limit)}}, maxKeys)
-		}
-		return newLocal(&warmWindow{warmer, slidingWindow{count, per / Slices}}, maxKeys)
-	default:
-		return newLocal(&tokenBucket{newDrain(limit), float64(limit.Burst)}, maxKeys)
-	}
-}
+func NewLocal(limit Limit, maxKeys int) Local { return lawOf(limit).local(maxKeys) }
 
 type local[S any] struct {
 	clock Clock
@@ -62,7 +31,8 @@ const (
 	offenderMemory = 10 * time.Second
 )
 
-func newLocal[S any](law law[S], maxKeys int) *local[S] {
+func (m makerOf[S]) local(maxKeys int) Local {
+	law := m.law
 	return &local[S]{NewClock(), law, NewTable(maxKeys, func(key *tracked[S], now int64) float64 {
 		used := law.used(&key.state, now)
 		if used > 0 && now < key.refusedUntil {

@@ -124,7 +124,7 @@ const Forever = 50 * 365 * 24 * time.Hour
 // slack absorbs rounding, so that 3/s yields three tokens after exactly a second.
 const slack = 1e-6
 
-// span rounds nanoseconds up to a duration.
-func span(nanoseconds float64) time.Duration {
+// Span rounds nanoseconds up to a duration.
+func Span(nanoseconds float64) time.Duration {
 	return time.Duration(math.Ceil(min(nanoseconds-1e-3, float64(Forever))))
 }

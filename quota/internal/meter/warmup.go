@@ -52,7 +52,7 @@ func (l *warmWindow) take(w *warmingRing, now, units int64, _ time.Duration) Ver
 	}
 	if !verdict.OK && wanted <= count {
 		needed := (l.cold - count/(wanted-0.5)) / (l.cold - 1)
-		verdict.Wait = min(verdict.Wait, span((needed-w.warmth)*l.period)+time.Microsecond)
+		verdict.Wait = min(verdict.Wait, Span((needed-w.warmth)*l.period)+time.Microsecond)
 	}
 	return verdict
 }
@@ -79,7 +79,7 @@ func (l *warmPacing) used(w *warmingBucket, now int64) float64 {
 func (l *warmPacing) take(w *warmingBucket, now, units int64, maxWait time.Duration) Verdict {
 	warmth := l.warmth(&w.heat, now)
 	verdict := l.pacing.charge(&w.bucket, now, float64(units)*l.slowness(warmth), maxWait)
-	w.heat = heat{now, warmth, max(w.debt, float64(units)*(l.cold+1)) * l.pacing.interval}
+	w.heat = heat{now, warmth, max(l.pacing.used(&w.bucket, now), float64(units)*(l.cold+1)) * l.pacing.interval}
 	return verdict
 }
 

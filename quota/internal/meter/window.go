@@ -71,7 +71,7 @@ func (l *weightedWindow) until(w *window, now, units int64) time.Duration {
 	left, per := float64(l.roll(w, now)), float64(l.per)
 	spare := float64(l.count - int64(w.current) - units)
 	if spare >= 0 {
-		return span(left - per*spare/float64(max(w.previous, 1)))
+		return Span(left - per*spare/float64(max(w.previous, 1)))
 	}
-	return span(left - per*spare/float64(w.current))
+	return Span(left - per*spare/float64(w.current))
 }

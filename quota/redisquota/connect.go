@@ -1,0 +1,166 @@
+package redisquota
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// connection is a client, and how to speak of it without its passwords.
+type connection struct {
+	client redis.UniversalClient
+	// cluster is client, if that is a cluster's.
+	cluster   *redis.ClusterClient
+	name      string
+	passwords []string
+}
+
+// location is a parsed URL.
+type location struct {
+	// plain is the URL as go-redis reads it: scheme redis or rediss, and the first host.
+	plain url.URL
+	// topology is "", "sentinel" or "cluster".
+	topology string
+	hosts    []string
+}
+
+const urlForms = "redis://HOST:PORT, redis+sentinel://HOST:PORT,HOST:PORT/MASTER or redis+cluster://HOST:PORT,HOST:PORT"
+
+// parseURL never quotes the text: if it is malformed, any part may be a password.
+func parseURL(text string) (*location, error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
+	scheme, topology, _ := strings.Cut(strings.ToLower(scheme), "+")
+	if rest == "" || scheme != "redis" && scheme != "rediss" || topology != "" && topology != "sentinel" && topology != "cluster" {
+		return nil, errors.New("the URL must look like " + urlForms + ", with rediss for TLS")
+	}
+	end := strings.IndexAny(rest+"/", "/?#")
+	start := strings.LastIndexByte(rest[:end], '@') + 1
+	malformed := errors.New("the URL is malformed; check its hosts and ports, and percent-encode any of / ? # % @ in a password")
+	if strings.Contains(rest[end:], "@") {
+		return nil, malformed
+	}
+	l := &location{topology: topology}
+	for host := range strings.SplitSeq(rest[start:end], ",") {
+		parsed, err := url.Parse(scheme + "://" + rest[:start] + strings.TrimSpace(host) + rest[end:])
+		if err != nil || parsed.Hostname() == "" || parsed.Fragment != "" {
+			return nil, malformed
+		}
+		port := "6379"
+		if topology == "sentinel" {
+			port = "26379"
+		}
+		parsed.Host = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
+		if l.hosts = append(l.hosts, parsed.Host); len(l.hosts) == 1 {
+			l.plain = *parsed
+		}
+	}
+	if topology == "" && len(l.hosts) > 1 {
+		return nil, errors.New("the URL has several hosts; use the scheme redis+sentinel or redis+cluster")
+	}
+	return l, nil
+}
+
+func connect(text string, config *config) (*connection, error) {
+	l, err := parseURL(text)
+	if err != nil {
+		return nil, err
+	}
+	password, _ := l.plain.User.Password()
+	query := l.plain.Query()
+	c := &connection{
+		name:      strings.TrimSuffix(l.plain.Scheme+"+"+l.topology, "+") + "://" + strings.Join(l.hosts, ",") + strings.TrimSuffix(l.plain.EscapedPath(), "/"),
+		passwords: []string{password, query.Get("password"), query.Get("sentinel_password")},
+	}
+	// go-redis's own defaults would hold a probe for most of a minute. One resend
+	// rides out a dropped connection, and the script charges it once.
+	wait := max(patience, config.timeout).String()
+	for name, value := range map[string]string{
+		"dial_timeout": wait, "read_timeout": wait, "dialer_retries": "1", "pipeline_pool_size": "-1",
+		"max_retries": "1", "min_retry_backoff": "-1", "max_retry_backoff": "-1",
+	} {
+		if !query.Has(name) {
+			query.Set(name, value)
+		}
+	}
+	l.plain.RawQuery = query.Encode()
+	switch l.topology {
+	case "sentinel":
+		c.client, err = l.sentinelClient(config.tls)
+	case "cluster":
+		c.cluster, err = l.clusterClient(config.tls)
+		c.client = c.cluster
+	default:
+		c.client, err = l.singleClient(config.tls)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the URL cannot be used: %s", c.redact(err.Error()))
+	}
+	return c, nil
+}
+
+func (l *location) singleClient(secure *tls.Config) (*redis.Client, error) {
+	options, err := redis.ParseURL(l.plain.String())
+	if err != nil {
+		return nil, err
+	}
+	options.ContextTimeoutEnabled, options.TLSConfig = true, cmp.Or(secure, options.TLSConfig)
+	options.MaintNotificationsConfig = noRelaxedTimeouts()
+	return redis.NewClient(options), nil
+}
+
+func (l *location) clusterClient(secure *tls.Config) (*redis.ClusterClient, error) {
+	if database := strings.Trim(l.plain.Path, "/"); database != "" && database != "0" {
+		return nil, errors.New("a cluster has only database 0; leave the path out")
+	}
+	options, err := redis.ParseClusterURL(l.plain.String())
+	if err != nil {
+		return nil, err
+	}
+	options.Addrs = append(options.Addrs, l.hosts[1:]...)
+	options.ContextTimeoutEnabled, options.TLSConfig = true, cmp.Or(secure, options.TLSConfig)
+	options.MaintNotificationsConfig = noRelaxedTimeouts()
+	return redis.NewClusterClient(options), nil
+}
+
+// sentinelClient gives the URL's user to the master, where go-redis would give it to the sentinels.
+func (l *location) sentinelClient(secure *tls.Config) (*redis.Client, error) {
+	plain, query := l.plain, l.plain.Query()
+	master, database, _ := strings.Cut(strings.TrimPrefix(plain.Path, "/"), "/")
+	if master == "" {
+		return nil, errors.New("it names no master; write redis+sentinel://HOST:PORT/MASTER")
+	}
+	password, _ := plain.User.Password()
+	plain.User = url.UserPassword(query.Get("sentinel_username"), cmp.Or(query.Get("sentinel_password"), password))
+	query.Del("sentinel_username")
+	query.Del("sentinel_password")
+	plain.Path, plain.RawQuery = "/"+database, query.Encode()
+	options, err := redis.ParseFailoverURL(plain.String())
+	if err != nil {
+		return nil, err
+	}
+	options.MasterName, options.SentinelAddrs = master, append(options.SentinelAddrs, l.hosts[1:]...)
+	options.Username, options.Password = cmp.Or(l.plain.User.Username(), options.Username), cmp.Or(password, options.Password)
+	options.ContextTimeoutEnabled, options.TLSConfig = true, cmp.Or(secure, options.TLSConfig)
+	return redis.NewFailoverClient(options), nil
+}
+
+// noRelaxedTimeouts turns off the feature by which a managed server lengthens its clients' timeouts.
+func noRelaxedTimeouts() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+func (c *connection) redact(text string) string {
+	for _, password := range c.passwords {
+		if password != "" {
+			text = strings.ReplaceAll(text, password, "xxxxx")
+		}
+	}
+	return text
+}

@@ -1,0 +1,170 @@
+package redisquota
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom/quota/internal/meter"
+)
+
+// maxRecords bounds what an instance remembers of keys. The counts are in Redis, so forgetting costs little.
+const maxRecords = 100_000
+
+// counter is one limit counted in Redis.
+type counter struct {
+	store     *Store
+	limit     meter.Limit
+	onFailure meter.Failure
+	// terms is nil in exact mode.
+	terms *leaseTerms
+	// keyStart begins every key of the limit, and identity is hashed into each.
+	keyStart, identity string
+	clock              meter.Clock
+	records            meter.Table[*record]
+	// recordLife is how long, in nanoseconds, what was learnt of an idle key is believed.
+	recordLife int64
+	// usualShare is the bits of the mean share of recent keys, or 0 if Redis never answered.
+	usualShare atomic.Uint64
+}
+
+// record is what this instance knows of one key.
+type record struct {
+	// mu is the lock of the table's shard. It also guards a record that was evicted.
+	mu     *sync.Mutex
+	key    string
+	usedAt int64
+	// asked is the demand that Redis has not been told of.
+	asked int64
+	share share
+	lease lease
+}
+
+// Counter is called by package quota for each rate that has this store.
+func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
+	terms, err := newLeaseTerms(spec)
+	if err != nil {
+		return nil, err
+	}
+	limit := spec.Limit
+	c := &counter{
+		store: s, limit: limit, onFailure: spec.OnFailure, terms: terms, clock: meter.NewClock(),
+		recordLife: int64(10 * max(demandMemory(&limit), limit.Per)),
+		keyStart:   s.Key("limit:" + url.QueryEscape(spec.Name) + ":{"),
+		identity: fmt.Sprintf("%v %d %d %d %t %d %g\n",
+			limit.Algorithm, limit.Count, limit.Per, limit.Burst, limit.Paced, limit.WarmUp, limit.ColdFactor),
+	}
+	c.records = meter.NewTable(min(spec.MaxKeys, maxRecords), c.worth)
+	return c, nil
+}
+
+// redisKey hashes what the client supplied, so that it can choose neither the key's length nor its slot.
+func (c *counter) redisKey(key string) string {
+	var buffer [256]byte
+	sum := sha256.Sum256(append(append(append(buffer[:0], c.keyStart...), c.identity...), key...))
+	return string(append(hex.AppendEncode(append(buffer[:0], c.keyStart...), sum[:16]), '}'))
+}
+
+func (c *counter) worth(entry **record, now int64) float64 {
+	r := *entry
+	freshness := max(1-float64(now-r.usedAt)/float64(c.recordLife), 0)
+	if r.share.refused {
+		return freshness * math.MaxUint32
+	}
+	return freshness * (1 + r.share.demand)
+}
+
+// lock returns the locked record of a key.
+func (c *counter) lock(key string, now int64) *record {
+	shard, hash := c.records.Lock(key)
+	entry := shard.Find(hash)
+	if entry == nil {
+		entry = shard.Add(hash, now)
+		*entry = &record{mu: &shard.Mutex, key: c.redisKey(key)}
+	}
+	(*entry).usedAt = now
+	return *entry
+}
+
+func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Verdict {
+	now := c.clock.Now()
+	r := c.lock(key, now)
+	defer r.mu.Unlock()
+	r.asked += units
+	leased := c.terms != nil && units <= c.terms.largestCost
+	if leased {
+		if verdict, decided := c.spend(r, now, units); decided {
+			return verdict
+		}
+	}
+	if !c.store.down() {
+		if verdict, answered := c.ask(r, now, units, maxWait, leased); answered {
+			return verdict
+		}
+		now = c.clock.Now()
+	}
+	return c.decideAlone(r, now, units, maxWait)
+}
+
+// ask has Redis decide, and takes a lease with the same operation if one is due. It unlocks the record meanwhile.
+func (c *counter) ask(r *record, now, units int64, maxWait time.Duration, leased bool) (_ meter.Verdict, answered bool) {
+	o := c.newOperation(r, units)
+	o.maxWait = maxWait
+	renews := leased && !r.lease.renewing
+	if renews {
+		r.lease.request(c.terms, o, now)
+	}
+	r.mu.Unlock()
+	answered = c.store.queue.do(o)
+	r.mu.Lock()
+	c.settle(r, o, now, answered, renews)
+	if answered && leased && !o.reply.OK {
+		// A lease that arrived meanwhile may be what emptied the count.
+		if verdict, decided := c.spend(r, c.clock.Now(), units); decided {
+			return verdict, true
+		}
+	}
+	return o.reply.Verdict, answered
+}
+
+func (c *counter) newOperation(r *record, units int64) *operation {
+	o := &operation{limit: &c.limit, key: r.key, burst: float64(c.limit.Burst), need: units, want: units, asked: r.asked}
+	if c.terms != nil {
+		o.burst = max(o.burst-c.terms.heldBack, float64(units))
+	}
+	r.asked = 0
+	return o
+}
+
+// settle takes in the end of an operation that began at askedAt.
+func (c *counter) settle(r *record, o *operation, askedAt int64, answered, renews bool) {
+	if renews {
+		r.lease.renewing = false
+	}
+	if !answered {
+		return
+	}
+	c.learn(r, o, askedAt)
+	if renews {
+		r.lease.receive(c.terms, o, askedAt)
+	}
+}
+
+// Refund tells by the mark who granted the units: Redis if it is positive, and decideAlone if not.
+func (c *counter) Refund(key string, units, mark int64) {
+	now := c.clock.Now()
+	r := c.lock(key, now)
+	defer r.mu.Unlock()
+	switch {
+	case mark <= 0:
+		r.share.refund(now, units, mark)
+	case c.terms != nil && (r.lease.refund(units, mark) || !c.terms.returns):
+	case !c.store.down():
+		c.store.queue.start(&operation{limit: &c.limit, key: r.key, burst: float64(c.limit.Burst), returned: units, mark: mark})
+	}
+}

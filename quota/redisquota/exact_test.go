@@ -1,0 +1,159 @@
+package redisquota_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/headroom/headroom/internal/redistest"
+	"github.com/headroom/headroom/quota"
+	"github.com/headroom/headroom/quota/internal/meter"
+	"github.com/headroom/headroom/quota/internal/timeline"
+	"github.com/headroom/headroom/quota/redisquota"
+)
+
+// origin is a whole hour, and later than any real time, so that a local counter follows only the times it is given.
+var origin = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// openWithClock returns a store on a server whose clock the test sets.
+func openWithClock(t *testing.T) (store *redisquota.Store, setClock func(time.Duration)) {
+	store = open(t, redistest.Start(t).URL)
+	store.UseSetClock()
+	return store, func(at time.Duration) { store.SetClock(origin.Add(at)) }
+}
+
+func TestTimelines(t *testing.T) {
+	t.Parallel()
+	store, setClock := openWithClock(t)
+	for _, c := range timeline.Cases() {
+		t.Run(c.Name, func(t *testing.T) { c.Run(t, limiterOn(t, store, c.Config), setClock) })
+	}
+}
+
+func TestScriptAgreesWithLocalCounting(t *testing.T) {
+	t.Parallel()
+	store, setClock := openWithClock(t)
+	limits := []meter.Limit{{Algorithm: meter.WarmUp, Paced: true}}
+	for algorithm := range meter.WarmUp + 1 {
+		limits = append(limits, meter.Limit{Algorithm: algorithm, Paced: algorithm == meter.Pacing})
+	}
+	for seed, limit := range limits {
+		limit.Count, limit.Per, limit.Burst = 40, time.Second, 40
+		if limit.Algorithm == meter.WarmUp {
+			limit.WarmUp, limit.ColdFactor = 7*time.Second, 3
+		}
+		local, shared := meter.NewLocal(limit, 1), must(store.Counter(meter.Spec{Name: "random", Limit: limit, MaxKeys: 1}))
+		random := rand.New(rand.NewPCG(uint64(seed), 7))
+		var at time.Duration
+		for step := range 300 {
+			at += time.Duration([]int{0, 0, 3, 17, 41, 101, 0, 7, 0, 613}[random.IntN(10)]) * 1001 * time.Microsecond
+			setClock(at)
+			units, maxWait := 1+random.Int64N(9), time.Duration(random.IntN(2))*110*time.Millisecond
+			want, got := local.TakeAt(origin.Add(at).UnixNano(), "", units, maxWait), shared.Take("", units, maxWait)
+			if got.OK != want.OK || got.Remaining != want.Remaining || max((got.Wait-want.Wait).Abs(), (got.Reset-want.Reset).Abs()) > 50*time.Microsecond {
+				t.Fatalf("%+v, step %d: got %+v, want %+v", limit, step, got, want)
+			}
+			if got.OK && random.IntN(5) == 0 {
+				local.Refund("", units, want.Mark)
+				shared.Refund("", units, got.Mark)
+			}
+		}
+	}
+}
+
+func TestServerClockSteppingBackNeitherMintsNorFreezes(t *testing.T) {
+	t.Parallel()
+	store, setClock := openWithClock(t)
+	limiter := limiterOn(t, store, quota.Config{Rate: quota.PerSecond(10)})
+	for _, step := range []struct {
+		at   time.Duration
+		want int
+	}{{0, 10}, {-8 * time.Hour, 0}, {-8*time.Hour + 500*time.Millisecond, 5}, {24 * time.Hour, 10}} {
+		setClock(step.at)
+		expectAllowed(t, limiter, "", 20, step.want)
+	}
+}
+
+func TestRacingInstancesAdmitExactlyTheQuota(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T) string{
+		"single":   func(t *testing.T) string { return redistest.Start(t).URL },
+		"cluster":  func(t *testing.T) string { return redistest.StartCluster(t).URL },
+		"sentinel": func(t *testing.T) string { return redistest.StartSentinel(t).URL },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url := start(t)
+			for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.FixedWindow, quota.SlidingLog, quota.SlidingWindow} {
+				f := newFleet(t, 10, url, quota.Config{Rate: perYear(100), Algorithm: algorithm})
+				if passed := f.race(100); passed != 100 {
+					t.Errorf("%v: %d of 1,000 passed, want 100", algorithm, passed)
+				}
+			}
+		})
+	}
+}
+
+func TestConcurrentDecisionsShareRoundTrips(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	f := newFleet(t, 1, server.URL, quota.Config{Rate: perYear(700)})
+	server.Do("CLIENT", "PAUSE", 300)
+	if passed, calls := f.race(1000), f.stores[0].State().Calls; passed != 700 || calls > 500 {
+		t.Errorf("%d passed in %d calls, want 700 in few", passed, calls)
+	}
+}
+
+func TestClusterKeysSpreadAndExpire(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	store := open(t, cluster.URL, redisquota.WithPrefix("shop"))
+	keys := []string{"a", "{x}y", "{}", "", "client-secret" + strings.Repeat("x", 1<<20)}
+	for i := range 40 {
+		keys = append(keys, fmt.Sprintf("{x}%d", i))
+	}
+	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.SlidingLog} {
+		limiter := must(quota.New(quota.Config{Name: "{odd} name", Rate: quota.PerHour(2), Algorithm: algorithm, Store: store}))
+		for _, key := range keys {
+			expectAllowed(t, limiter, key, 3, 2)
+		}
+		for _, node := range cluster.Nodes {
+			node.Do("SCRIPT", "FLUSH")
+		}
+	}
+	if state := store.State(); state.Failures > 0 {
+		t.Errorf("got %+v", state)
+	}
+	for _, node := range cluster.Nodes {
+		stored := node.Client.Keys(t.Context(), "*").Val()
+		if len(stored) < 10 {
+			t.Errorf("a node has only %d keys", len(stored))
+		}
+		for _, key := range stored {
+			if node.Do("PTTL", key) == "-1" || !strings.HasPrefix(key, "shop:v1:") || len(key) > 128 || strings.Contains(key, "client-secret") {
+				t.Errorf("%q never expires, lacks the prefix or holds a client's text", key)
+			}
+		}
+	}
+}
+
+// Instances of different releases must meet on one key and read each other's values.
+func TestStoredFormat(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	limiter := must(quota.New(quota.Config{Name: "partner", Rate: quota.PerSecond(1), Burst: 100, Store: open(t, server.URL)}))
+	if err := limiter.Take(t.Context(), "acme", 100); err != nil {
+		t.Fatal(err)
+	}
+	const key = "headroom:v1:limit:partner:{ce544dbbf16e5ed470303655f669f401}"
+	if length := server.Do("STRLEN", key); length != "48" {
+		t.Errorf("the value has %s bytes; the keys are %s", length, server.Do("KEYS", "*"))
+	}
+	if life := server.Client.PTTL(t.Context(), key).Val(); life < 90*time.Second {
+		t.Errorf("a bucket that takes 100s to refill expires in %v", life)
+	}
+	server.Do("SET", key, "damaged")
+	expectAllowed(t, limiter, "acme", 1, 1)
+}
