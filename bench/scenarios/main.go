@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -119,10 +117,9 @@ func choose(patterns, names []string, group string, members []string) ([]string,
 }
 
 func (c *command) runAll(ctx context.Context, pairs []pair) error {
-	machine := rig.Rig{CPU: work.MeasureCPU(), ProxyProgram: c.Headroom}
-	if c.Headroom == "" && slices.ContainsFunc(pairs, func(p pair) bool { return p.limiter == rig.Proxy }) {
-		var err error
-		if machine.ProxyProgram, err = buildHeadroom(ctx, c.Out); err != nil {
+	machine := rig.Rig{CPU: work.MeasureCPU(), Headroom: c.Headroom}
+	if slices.ContainsFunc(pairs, func(p pair) bool { return p.limiter == rig.Proxy }) {
+		if err := machine.BuildHeadroom(ctx, c.Out); err != nil {
 			return err
 		}
 	}
@@ -168,17 +165,6 @@ func (c *command) estimate(pairs []pair) time.Duration {
 	}
 	seeds := time.Duration(c.Seeds)
 	return (alone*seeds + max(longest, light*seeds/time.Duration(c.Parallel))).Round(time.Second)
-}
-
-func buildHeadroom(ctx context.Context, directory string) (string, error) {
-	program, err := filepath.Abs(filepath.Join(directory, "headroom"))
-	if err != nil {
-		return "", err
-	}
-	if output, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", program, "./cmd/headroom").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the proxy (run this in bench/, or pass --headroom): %w: %s", err, output)
-	}
-	return program, nil
 }
 
 type progress struct {

@@ -82,8 +82,7 @@ func (r capacityReport) writeText(out io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "\n%-*s%s\n", barWidth, "on time, a second", capacityStepHeader)
 	for _, step := range r.Curve {
-		goodput := step.Rate * float64(step.OnTime) / float64(step.Sent)
-		bar := strings.Repeat("#", min(barWidth, int(math.Ceil(barWidth*goodput/r.Capacity))))
+		bar := strings.Repeat("#", min(barWidth, int(math.Ceil(barWidth*step.goodput()/r.Capacity))))
 		fmt.Fprintf(&text, "%-*s%v\n", barWidth, bar, step)
 	}
 	fmt.Fprintf(&text, "\nCapacity: %v requests a second, on time within %v ms.\n", r.Capacity, math.Round(r.Target*1e6)/1e3)

@@ -68,7 +68,7 @@ func (s *capacitySearch) run(ctx context.Context) (capacityFound, error) {
 	end := s.climb(ctx, max(lowestRate, min(firstRate, 1/idle.Seconds(), s.maxRate)))
 	passed, _ := s.bounds()
 	if passed.Rate > 0 {
-		return capacityFound{passed.Rate, end, s.target, s.steps}, nil
+		return capacityFound{passed.goodput(), end, s.target, s.steps}, nil
 	}
 	switch end {
 	case endInterrupt:

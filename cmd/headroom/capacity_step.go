@@ -47,6 +47,9 @@ type capacityStep struct {
 	Verdict verdict `json:"verdict"`
 }
 
+// goodput is the requests a second that were on time.
+func (s capacityStep) goodput() float64 { return s.Rate * float64(s.OnTime) / float64(s.Sent) }
+
 const capacityStepHeader = "   rate/s  on time  refused   failed   p50 ms   p99 ms"
 
 func (s capacityStep) String() string {

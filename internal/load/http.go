@@ -27,9 +27,9 @@ type HTTP struct {
 	requests []rendered
 	dial     func(ctx context.Context, network, address string) (net.Conn, error)
 
-	closed  context.Context
-	close   context.CancelFunc
-	readers sync.WaitGroup
+	closed     context.Context
+	close      context.CancelFunc
+	goroutines sync.WaitGroup
 
 	mu   sync.Mutex
 	idle []*connection
@@ -71,8 +71,26 @@ func NewHTTP(tlsConfig *tls.Config, requests ...*http.Request) (*HTTP, error) {
 
 // Close hangs up on every connection and waits for their goroutines. Calls in flight fail.
 func (h *HTTP) Close() {
+	h.mu.Lock()
 	h.close()
-	h.readers.Wait()
+	h.mu.Unlock()
+	h.goroutines.Wait()
+}
+
+// spawn starts a goroutine that Close waits for, unless Close has been called.
+func (h *HTTP) spawn(task func()) (started bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if started = h.closed.Err() == nil; started {
+		h.goroutines.Go(task)
+	}
+	return started
+}
+
+func (h *HTTP) sendOnNewConnection(call Call) {
+	if !h.spawn(func() { h.connect(call) }) {
+		call.Finish(Failed, 0, net.ErrClosed)
+	}
 }
 
 // Send implements Sender.
@@ -80,7 +98,7 @@ func (h *HTTP) Send(call Call) {
 	h.mu.Lock()
 	if len(h.idle) == 0 {
 		h.mu.Unlock()
-		h.readers.Go(func() { h.connect(call) })
+		h.sendOnNewConnection(call)
 		return
 	}
 	c := h.idle[len(h.idle)-1]
@@ -96,7 +114,7 @@ func (h *HTTP) write(c *connection, call Call) {
 	if wire := h.requests[call.Kind].wire; len(wire) <= inlineWrite {
 		_, _ = c.Write(wire)
 	} else {
-		h.readers.Go(func() { _, _ = c.Write(wire) })
+		h.spawn(func() { _, _ = c.Write(wire) })
 	}
 }
 
@@ -130,7 +148,7 @@ func (h *HTTP) receive(c *connection, reader *bufio.Reader, reused bool) bool {
 	if err != nil {
 		// A server may close an idle connection just as it is reused. Only a read is safe to repeat.
 		if reused && outcomeOfError(err) == Failed && (request.Method == http.MethodGet || request.Method == http.MethodHead) {
-			h.readers.Go(func() { h.connect(call) })
+			h.sendOnNewConnection(call)
 		} else {
 			call.Finish(outcomeOfError(err), 0, err)
 		}

@@ -18,8 +18,8 @@ import (
 // Rig holds what all runs on one machine share.
 type Rig struct {
 	CPU work.CPU
-	// ProxyProgram is the path of the headroom command, for the limiter Proxy.
-	ProxyProgram string
+	// Headroom is the path of the headroom command, for the limiter Proxy and for CheckCapacity.
+	Headroom string
 }
 
 // Run is the record of one run.
@@ -111,7 +111,7 @@ func (r Rig) cpuCapacity(ctx context.Context, s scenario.Scenario) (best float64
 
 func (r Rig) closedLoop(ctx context.Context, s scenario.Scenario) (float64, CPUShares, error) {
 	const callers, warmUp, measured = 64, 300 * time.Millisecond, 3 * time.Second
-	s.Phases = []scenario.Phase{{Length: warmUp + measured, Classes: s.Phases[0].Classes}}
+	s.Phases = []scenario.Phase{{Length: warmUp + measured, Classes: s.Phases[0].Classes, Slots: s.Phases[0].Slots}}
 	stand, err := r.setUp(ctx, s, limiter.None, 0)
 	if err != nil {
 		return 0, CPUShares{}, err

@@ -34,7 +34,7 @@ func (r Rig) setUp(ctx context.Context, s scenario.Scenario, limiterName string,
 	}
 	err := st.startServer(ctx, config)
 	if err == nil && limiterName == Proxy {
-		err = st.connectThroughProxies(ctx, s, r.ProxyProgram)
+		err = st.connectThroughProxies(ctx, s, r.Headroom)
 	} else if err == nil {
 		err = st.connect(ctx, s, st.address)
 	}

@@ -17,6 +17,16 @@ func All() []Scenario {
 	return slices.Concat(cpuOverloads(), downstreamOverloads(), healthyLoads(), longCalls())
 }
 
+// Named returns the scenario of that name.
+func Named(name string) (Scenario, bool) {
+	for _, s := range All() {
+		if s.Name == name {
+			return s, true
+		}
+	}
+	return Scenario{}, false
+}
+
 func cpuOverloads() []Scenario {
 	compute := only(Class{CPU: 2 * ms, Target: 50 * ms})
 	return []Scenario{
