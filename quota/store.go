@@ -15,7 +15,7 @@ const (
 	// Exact has the store decide each request.
 	Exact = meter.Exact
 	// Leased takes units from the store in batches and spends them here. A sliding
-	// log and a limit that delays requests cannot be leased.
+	// log, a weighted window and a limit that delays requests cannot be leased.
 	Leased = meter.Leased
 )
 

@@ -163,7 +163,7 @@ func (c *counter) Refund(key string, units, mark int64) {
 	switch {
 	case mark <= 0:
 		r.share.refund(now, units, mark)
-	case c.terms != nil && (r.lease.refund(units, mark) || !c.terms.returns):
+	case c.terms != nil && (r.lease.refund(units, mark) || !c.terms.windowed):
 	case !c.store.down():
 		c.store.queue.start(&operation{limit: &c.limit, key: r.key, burst: float64(c.limit.Burst), returned: units, mark: mark})
 	}

@@ -94,7 +94,7 @@ func spread(total float64, instances int, skewed bool) []float64 {
 func TestLeasesUseTheQuotaAndNeverExceedIt(t *testing.T) {
 	t.Parallel()
 	const instances, rate = 4, 8000
-	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.FixedWindow, quota.SlidingWindow, quota.WeightedWindow} {
+	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.FixedWindow, quota.SlidingWindow} {
 		for _, skewed := range []bool{false, true} {
 			config := quota.Config{Rate: quota.PerSecond(rate), Algorithm: algorithm}
 			inVirtualTime(t, fmt.Sprint(algorithm, " skewed ", skewed), instances, config, func(t *testing.T, f *fleet) {

@@ -33,22 +33,22 @@ type leaseTerms struct {
 	// most bounds a lease. A request that costs over largestCost is decided by Redis.
 	most, largestCost int64
 	heldBack          float64
-	returns           bool
-	// stepwise says that no units are freed until the current lease ends.
-	stepwise bool
+	// windowed says that leases end with a window or slice, before which nothing is freed.
+	windowed bool
 }
 
 // newLeaseTerms returns nil for a limit that is to be exact.
 func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
 	limit, algorithm := spec.Limit, steady(&spec.Limit)
-	if leasable := !spec.Waits && !limit.Paced && algorithm != meter.SlidingLog; !leasable || spec.Sharing == meter.Exact {
+	windowed := algorithm == meter.FixedWindow || algorithm == meter.SlidingWindow
+	if leasable := windowed || algorithm == meter.TokenBucket && !spec.Waits; !leasable || spec.Sharing == meter.Exact {
 		if spec.Sharing == meter.Leased {
-			return nil, errors.New("a sliding log, pacing or a limit that delays requests cannot be leased; make it exact, or use a token bucket with no wait")
+			return nil, errors.New("a sliding log, a weighted window or a limit that delays requests cannot be leased; make it exact, or use a token bucket with no wait")
 		}
 		return nil, nil
 	}
 	rate := float64(limit.Count) / limit.Per.Seconds()
-	t := &leaseTerms{life: longestLease, cover: leaseCover, returns: algorithm != meter.TokenBucket}
+	t := &leaseTerms{life: longestLease, cover: leaseCover, windowed: windowed}
 	step := limit.Per
 	switch algorithm {
 	case meter.TokenBucket:
@@ -61,7 +61,7 @@ func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
 		return nil, nil
 	}
 	t.renewal = max(t.life/2, 1)
-	if t.stepwise = algorithm == meter.FixedWindow || algorithm == meter.SlidingWindow; t.stepwise {
+	if windowed {
 		t.cover = min(t.cover, 1.25*float64(step)/float64(t.renewal))
 	}
 	t.most = int64(rate * t.life.Seconds())
@@ -109,7 +109,7 @@ func (c *counter) spend(r *record, now, units int64) (_ meter.Verdict, decided b
 
 // renew asks for the next lease in the background, unless it would end before it is needed.
 func (c *counter) renew(r *record, now int64) {
-	if r.lease.renewing || c.store.down() || c.terms.stepwise && r.lease.endsAt-now < int64(c.terms.renewal) {
+	if r.lease.renewing || c.store.down() || c.terms.windowed && r.lease.endsAt-now < int64(c.terms.renewal) {
 		return
 	}
 	o := c.newOperation(r, 0)
@@ -157,7 +157,7 @@ func (l *lease) request(terms *leaseTerms, o *operation, now int64) {
 	o.want += max(min(int64(l.demand*terms.cover), terms.most)-l.held(now), 0)
 	l.grants = slices.DeleteFunc(l.grants, func(g grant) bool {
 		expired := now >= g.expiresAt
-		if expired && terms.returns && (o.returned == 0 || o.mark == g.mark) {
+		if expired && terms.windowed && (o.returned == 0 || o.mark == g.mark) {
 			o.returned, o.mark = o.returned+g.left, g.mark
 		}
 		return expired || g.left == 0
@@ -173,10 +173,6 @@ func (l *lease) receive(terms *leaseTerms, o *operation, askedAt int64) {
 	l.endsAt, l.dryUntil = askedAt+int64(cmp.Or(reply.valid, terms.life)), 0
 	if reply.granted < o.want {
 		l.dryUntil = min(l.endsAt, askedAt+int64(terms.life))
-	}
-	if !terms.stepwise && reply.valid > terms.renewal/4 {
-		// A weighted window frees units to its very end, and those not claimed by then are lost.
-		l.renewAt = min(l.renewAt, askedAt+int64(reply.valid*3/4))
 	}
 	if reply.granted > 0 {
 		l.grants = append(l.grants, grant{reply.granted - o.need, l.endsAt, reply.Mark})
