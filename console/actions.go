@@ -12,7 +12,7 @@ import (
 )
 
 // maxActionBytes leaves room for the largest rules file after JSON has escaped it.
-const maxActionBytes = 8 << 20
+const maxActionBytes = 16 << 20
 
 // action is the body of a POST. Each action reads the fields that it needs.
 type action struct {

@@ -8,7 +8,7 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
-// explanation is why one cause refuses and what would end it, in sentences.
+// explanation is why one cause refuses and what would end it. Each entry is a sentence, with any detail on a second line.
 type explanation struct{ why, remedies []string }
 
 func (e *explanation) add(why, remedy string) {
@@ -19,7 +19,7 @@ func explain(r recording, c cause) (e explanation) {
 	now := r.window.to
 	switch c.reason {
 	case admit.ReasonOverload, admit.ReasonDeadline:
-		e = explainGroups(now)
+		e = explainGroups(r.window)
 	case admit.ReasonSystem:
 		e = explainCeilings(r.events)
 	case admit.ReasonRateLimit, admit.ReasonConcurrency, admit.ReasonDenied:
@@ -43,35 +43,50 @@ func explain(r recording, c cause) (e explanation) {
 	return e
 }
 
-func explainGroups(now *admit.Snapshot) (e explanation) {
-	groups := slices.DeleteFunc(slices.Clone(now.Groups), func(g admit.GroupState) bool { return g.RefusingSince.IsZero() })
+func explainGroups(w window) (e explanation) {
+	now, refusing := w.to, map[string]bool{}
+	routes, _ := w.routes()
+	for _, route := range routes {
+		refusing[route.Group] = refusing[route.Group] || route.refused+route.wouldRefuse > 0
+	}
+	groups := slices.DeleteFunc(slices.Clone(now.Groups), func(g admit.GroupState) bool { return g.RefusingSince.IsZero() && !refusing[g.Name] })
 	slices.SortStableFunc(groups, func(a, b admit.GroupState) int { return cmp.Compare(b.Saturation, a.Saturation) })
 	for _, group := range groups {
 		times, served := formatRatio(group.Saturation), formatNumber(group.Throughput)
 		held := fmt.Sprintf("A cap of %s holds latency at %s", formatNumber(group.Limit), formatLatency(group.Latency))
+		if now.Mode == admit.Shadow {
+			held = "Latency is " + formatLatency(group.Latency)
+		}
 		if group.Baseline > 0 {
 			held += " (" + formatLatency(group.Baseline) + " with no queue)"
 		}
 		switch {
+		case group.Name == fixedCapGroup:
+			remedy := "A higher maximum"
+			if group.Saturation > 1 {
+				remedy = times + " times the maximum"
+			}
+			e.add("The fixed maximum of "+formatNumber(group.Limit)+" in flight is full.", remedy+", if the service can take it.")
+		case group.RefusingSince.IsZero():
+			e.add("The cap of "+formatNumber(group.Limit)+" on "+members(now, group)+" was full, but no lasting overload is measured.", ifItLasts)
 		case group.Throughput == 0:
-			e.add("Nothing that "+members(now, group)+" starts is succeeding: a dependency hangs or times out.",
+			e.add("No request on "+members(now, group)+" succeeds: a dependency hangs or times out.",
 				"Repair the dependency. More instances will not help.")
 		case group.Local:
-			e.add(fmt.Sprintf("This process's CPU is full, at %s a second. %s.", served, held),
+			e.add(fmt.Sprintf("This process's CPU is full, at %s requests a second.\n%s.", served, held),
 				times+" times the instances, or the CPU.")
-		case group.Name == fixedCapGroup:
-			e.add(fmt.Sprintf("The fixed maximum of %s in flight is full, at %s a second.", formatNumber(group.Limit), served),
-				times+" times the maximum, if the service can take it.")
 		default:
-			e.add(fmt.Sprintf("Something downstream of %s is full, at %s a second. %s.", members(now, group), served, held),
-				times+" times the capacity downstream, such as a database or its pool. More instances do not add to a shared one.")
+			e.add(fmt.Sprintf("Something downstream of %s is full, at %s requests a second.\n%s.", members(now, group), served, held),
+				times+" times the capacity downstream.\nLook at a database, a pool or another service. More instances do not add to one that they share.")
 		}
 	}
 	if len(groups) == 0 {
-		e.add("A burst filled the cap for a moment.", "Nothing, unless it goes on: demand is not above capacity now.")
+		e.add("A cap was full, and has been lifted since.", ifItLasts)
 	}
 	return e
 }
+
+const ifItLasts = "A burst ends by itself. If it lasts, the capacity needed will show here."
 
 // fixedCapGroup is the gate's name for the routes that only a MaxLimit caps.
 const fixedCapGroup = "all"

@@ -92,10 +92,14 @@ func formatAge(age time.Duration) string {
 
 func formatList(names []string) string {
 	const most = 3
-	if len(names) > most {
+	switch last := len(names) - 1; {
+	case len(names) > most:
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	case last > 0:
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	default:
+		return strings.Join(names, "")
 	}
-	return strings.Join(names, ", ")
 }
 
 // sentence gives an event's message a capital and a full stop.

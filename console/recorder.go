@@ -36,7 +36,8 @@ type recorder struct {
 	points []point
 	// pointCount includes the points that are no longer kept.
 	pointCount int
-	// A cap moves many times a second, so its moves are kept apart and push out nothing else.
+	// A cap moves many times a second, so its moves are kept apart and push out nothing
+	// else. Its setting and its lifting are in both lists.
 	events, moves []admit.Event
 	lastSequence  uint64
 	spells        map[cause]spell
@@ -110,7 +111,8 @@ func (r *recorder) addEvent(event admit.Event) {
 	r.lastSequence = event.Sequence
 	if event.Kind == admit.EventLimit {
 		r.moves = keepLast(r.moves, event, keptEvents)
-	} else {
+	}
+	if event.Kind != admit.EventLimit || event.Old == "none" || event.New == "none" {
 		r.events = keepLast(r.events, event, keptEvents)
 	}
 }

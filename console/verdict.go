@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/admit"
@@ -132,22 +131,21 @@ func began(r recording, lead cause) time.Time {
 func what(routes []routeRates, refusals []refusalRate, sum rates, refused func(rates) float64) []string {
 	routes = slices.DeleteFunc(routes, func(r routeRates) bool { return refused(r.rates) == 0 })
 	slices.SortStableFunc(routes, func(a, b routeRates) int { return cmp.Compare(refused(b.rates), refused(a.rates)) })
-	var lines, priorities []string
+	var lines []string
 	for _, route := range routes {
 		lines = append(lines, formatShare(refused(route.rates), route.all())+" of "+routeName(route.Name))
 	}
-	for priority := admit.Critical; priority >= admit.Sheddable; priority-- {
-		var perSecond float64
-		for _, r := range refusals {
-			if r.priority == priority {
-				perSecond += r.perSecond
-			}
-		}
-		if perSecond > 0 {
-			priorities = append(priorities, formatNumber(perSecond)+" "+priority.String())
+	var critical float64
+	for _, r := range refusals {
+		if r.priority == admit.Critical {
+			critical += r.perSecond
 		}
 	}
-	return append(firstFew(lines), fmt.Sprintf("%s, of %s a second", strings.Join(priorities, " and "), formatNumber(sum.all())))
+	priorities := "None is critical."
+	if critical > 0 {
+		priorities = formatShare(critical, refused(sum)) + " of them are critical."
+	}
+	return append(firstFew(lines), fmt.Sprintf("%s of %s requests a second. %s", formatNumber(refused(sum)), formatNumber(sum.all()), priorities))
 }
 
 // firstFew returns the first distinct lines, and says how many it left out.

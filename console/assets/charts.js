@@ -4,12 +4,12 @@ const charts = (() => {
   // A series is its field in a point, its label, its colour and its manner.
   const specs = [
     { title: "Requests a second", series: [
-      ["succeeded", "succeeded", "green", "filled"], ["refused", "refused", "red", "filled"],
+      ["succeeded", "succeeded", "green", "filled"], ["refused", "refused", "red"],
       ["failed", "other", "grey"], ["wouldRefuse", "would refuse", "amber", "dashed"]] },
     { title: "Demand over capacity", least: 1.2, series: [
       ["local", "this CPU", "blue"], ["downstream", "downstream", "violet"]] },
     { title: "Cap and requests in flight", least: 4, series: [
-      ["cap", "cap", "amber"], ["inFlight", "in flight", "blue", "filled"], ["waiting", "waiting", "grey"]] },
+      ["inFlight", "in flight", "blue", "filled"], ["waiting", "waiting", "grey", "dashed"], ["cap", "cap", "amber"]] },
     { title: "Mean latency, ms", series: [
       ["latency", "latency", "blue"], ["baseline", "baseline", "grey", "dashed"]] },
     { title: "CPU and memory, %", least: 100, series: [
@@ -18,7 +18,7 @@ const charts = (() => {
   const height = 140;
   const shortestSpan = 30;
   const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-  const format = (value) => (value == null ? "–" : compact.format(value));
+  const format = (value) => (value == null ? "–" : compact.format(Math.round(100 * value) / 100));
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
   let points = [];

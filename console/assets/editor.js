@@ -51,7 +51,7 @@ const editor = (() => {
     byId("apply").disabled = false;
     setText(byId("durability"), `Editing version ${rules.version || "none"}. ` + (rules.durable
       ? "A change is saved to the rules' source, and will outlive a restart."
-      : "A change is kept only in this instance's memory, and will not outlive a restart."));
+      : "A change holds in this instance only, until the rules' source changes. It will not outlive a restart."));
   }
 
   // Takes in the rules in force. The operator's own edits are never overwritten.
@@ -59,6 +59,7 @@ const editor = (() => {
     if (!rules || rules.version === base?.version) return;
     if (!edited()) return rebase(rules, true);
     theirs = rules;
+    report({}, "");
     byId("theirs").value = rules.text;
     byId("conflict").hidden = false;
     byId("apply").disabled = true;
@@ -83,6 +84,7 @@ const editor = (() => {
     else rebase(reply.rules, text.value === sent);
     report(reply, `Applied. The change will ${base.durable ? "" : "not "}outlive a restart.`);
   });
+  text.addEventListener("input", () => report({}, ""));
   byId("take-theirs").addEventListener("click", () => rebase(theirs, true));
   byId("keep-mine").addEventListener("click", () => rebase(theirs, false));
   addEventListener("beforeunload", (event) => edited() && event.preventDefault());

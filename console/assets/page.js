@@ -1,7 +1,7 @@
 "use strict";
 
 (() => {
-  const paragraph = (className) => () => element("p", className);
+  const paragraph = () => element("p");
 
   function showVerdict({ tone, headline, facts }) {
     byId("verdict").dataset.tone = tone;
@@ -10,11 +10,16 @@
     fill(byId("facts"), facts, () => element("div", "", element("dt"), element("dd")), (holder, fact) => {
       setText(holder.firstChild, fact.label);
       holder.className = fact.time ? "time" : "";
-      fill(holder.lastChild, fact.time ? [formatTime(fact.time), ...fact.lines] : fact.lines, paragraph(), setText);
+      const lines = fact.lines.flatMap((line) => line.split("\n"));
+      if (fact.time) lines.unshift(formatTime(fact.time));
+      fill(holder.lastChild, lines, paragraph, setText);
     });
   }
 
   function showLog(list, lines) {
+    // A cap moves too often to read, so a list holds still while it is scrolled back.
+    list.classList.toggle("held", list.scrollTop > 0);
+    if (list.scrollTop > 0) return;
     fill(list, lines, () => element("li", "", element("time"), element("span")), (item, line) => {
       setText(item.firstChild, formatTime(line.time));
       setText(item.lastChild, line.text);
@@ -51,7 +56,7 @@
     setText(byId("guard"), `guard ${state.guard} · ${state.mode}`);
     setText(byId("clock"), formatTime(state.time));
     showVerdict(state.verdict);
-    fill(byId("warnings"), state.warnings, paragraph("notice"), setText);
+    fill(byId("warnings"), state.warnings, paragraph, setText);
     showLog(byId("events"), state.events);
     showLog(byId("moves"), state.moves);
     fill(byId("tables"), state.tables, makeTable, showTable);
