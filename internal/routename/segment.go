@@ -45,13 +45,16 @@ func verbIndex(method, urlPath string) int {
 // segments yields a path's non-empty segments with their depth.
 func segments(urlPath string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		for depth, rest := 0, urlPath; rest != ""; {
-			var segment string
-			if segment, rest, _ = strings.Cut(rest, "/"); segment == "" {
+		// Segments are so short that this loop beats strings.Cut.
+		for depth, start, end := 0, 0, 0; start < len(urlPath); start = end + 1 {
+			for end = start; end < len(urlPath) && urlPath[end] != '/'; end++ {
+			}
+			if end == start {
 				continue
 			}
+			segment := urlPath[start:end]
 			if depth == maxDepth {
-				segment, rest = deeper, ""
+				segment, end = deeper, len(urlPath)
 			}
 			if !yield(depth, segment) {
 				return

@@ -52,10 +52,14 @@ func (n *node) branches() int {
 
 // key returns the branch that a segment belongs to: itself, or a placeholder.
 func (n *node) key(segment string) string {
-	if segment != deeper && n.child(segment) == nil && (n.variable.Load() || looksLikeID(segment)) {
+	if n.child(segment) == nil && n.takesForID(segment) {
 		return id
 	}
 	return segment
+}
+
+func (n *node) takesForID(segment string) bool {
+	return segment != deeper && (n.variable.Load() || looksLikeID(segment))
 }
 
 // find returns the path's route, or nil. pooled says that the path's first
@@ -65,7 +69,7 @@ func (n *node) find(urlPath string, verb int) (found *route, pooled bool) {
 		next := n.child(segment)
 		if next == nil {
 			pooled = pooled || depth == 0 && n.variable.Load()
-			if next = n.child(n.key(segment)); next == nil {
+			if next = n.child(id); next == nil || !n.takesForID(segment) {
 				return nil, pooled
 			}
 		}
