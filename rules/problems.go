@@ -65,9 +65,11 @@ func suggest(word string, known []string) string {
 // nearest returns the word of known that is at most a slip or two away.
 func nearest(word string, known []string) (best string, ok bool) {
 	word = fold(word[:min(len(word), 64)])
-	bestDistance := min(len(word)/2, 2) + 1
+	bestDistance := min(len(word)/2, 2)
 	for _, candidate := range known {
-		if distance := levenshtein.ComputeDistance(word, fold(candidate)); distance < bestDistance {
+		// A tie goes to the longer word, as a dropped letter is the commonest slip.
+		distance := levenshtein.ComputeDistance(word, fold(candidate))
+		if distance < bestDistance || distance == bestDistance && len(candidate) > len(best) {
 			best, bestDistance = candidate, distance
 		}
 	}

@@ -19,6 +19,7 @@ type commands struct {
 	Proxy    proxyCommand    `cmd:"" help:"Protect an HTTP, gRPC or WebSocket service in any language."`
 	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
 	Check    checkCommand    `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
+	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of a rules file, for editors."`
 }
 
 // streams is where a command writes: results to out, progress and logs to err.
