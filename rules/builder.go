@@ -16,7 +16,7 @@ type tableBuilder struct {
 }
 
 func (c *compiler) newTable() *tableBuilder {
-	return &tableBuilder{&table{caller: c.caller.value}, c, map[string]int32{}}
+	return &tableBuilder{&table{caller: c.caller.Of}, c, map[string]int32{}}
 }
 
 // checks returns the table, unless it would do nothing.

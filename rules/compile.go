@@ -152,7 +152,7 @@ func (c *compiler) name(kind string, name *string, line int) {
 	case *name == "":
 		c.fail(line, "a %s has no name; add one, which refusals and metrics will show", kind)
 	case len(*name) > maxNameBytes || strings.ContainsFunc(*name, unicode.IsControl):
-		c.fail(line, "the name %s is not one line of at most %d bytes; shorten it", quote(*name), maxNameBytes)
+		c.fail(line, "the name %s is over %d bytes or has a control character; use a short, plain one", quote(*name), maxNameBytes)
 	case taken:
 		c.fail(line, "the name %s is already used on line %d; rename one", quote(*name), first)
 	default:

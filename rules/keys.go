@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"net/textproto"
 	"strings"
 
 	"github.com/headroom/headroom/admit"
@@ -17,17 +16,13 @@ type valueFunc = func(context.Context, *admit.Request) string
 // key is one part of what a rule counts by.
 type key struct {
 	quota.Key
-	// value is Key.Of, without its allocation where that can be spared.
-	value valueFunc
 	// wildcard is the name in path:NAME.
 	wildcard string
 }
 
-func keyOf(k quota.Key) key { return key{Key: k, value: k.Of} }
+func keyOf(k quota.Key) key { return key{Key: k} }
 
-func keyFunc(name string, value valueFunc) key {
-	return key{Key: quota.ByFunc(name, value), value: value}
-}
+func keyFunc(name string, value valueFunc) key { return keyOf(quota.ByFunc(name, value)) }
 
 // key reads a key such as "ip" or "header:X-App". hasWildcard is nil where there is no pattern.
 // After a problem it returns a valid key all the same, so that one mistake gets one message.
@@ -41,9 +36,9 @@ func (c *compiler) key(text string, line int, hasWildcard func(string) bool) key
 	case strings.ContainsAny(name, " \t,"):
 		c.fail(line, "%s is not one name; give several keys as a list, as in [ip, header:X-App]", quote(name))
 	case kind == "header" && name != "", kind == "metadata" && name != "":
-		return key{Key: quota.ByHeader(name), value: attribute(admit.Header, textproto.CanonicalMIMEHeaderKey(name))}
+		return keyOf(quota.ByHeader(name))
 	case kind == "query" && name != "":
-		return key{Key: quota.ByQuery(name), value: attribute(admit.Query, name)}
+		return keyOf(quota.ByQuery(name))
 	case kind == "path" && name != "":
 		if hasWildcard == nil || !hasWildcard(name) {
 			c.fail(line, "the key %s needs the wildcard {%.40s} in every pattern of match; add it", quote(text), name)
@@ -67,7 +62,7 @@ func (c *compiler) plainKey(kind string) (key, bool) {
 	case "route":
 		return keyOf(quota.ByRoute()), true
 	case "tenant":
-		return key{Key: quota.ByTenant(), value: tenantOf}, true
+		return keyOf(quota.ByTenant()), true
 	case "caller":
 		return c.caller, true
 	case "method":
@@ -80,21 +75,14 @@ func (c *compiler) plainKey(kind string) (key, bool) {
 	return key{}, false
 }
 
-func tenantOf(_ context.Context, request *admit.Request) string { return request.Tenant }
-
-func attribute(kind admit.AttributeKind, name string) valueFunc {
-	return func(ctx context.Context, request *admit.Request) string {
+// attributeKey gives every spelling of a value one count.
+func attributeKey(name string, kind admit.AttributeKind, normal func(string) string) key {
+	return keyFunc(name, func(ctx context.Context, request *admit.Request) string {
 		if request.Attributes == nil {
 			return ""
 		}
-		return request.Attributes.Attribute(ctx, kind, name)
-	}
-}
-
-// attributeKey gives every spelling of a value one count.
-func attributeKey(name string, kind admit.AttributeKind, normal func(string) string) key {
-	value := attribute(kind, "")
-	return keyFunc(name, func(ctx context.Context, request *admit.Request) string { return normal(value(ctx, request)) })
+		return normal(request.Attributes.Attribute(ctx, kind, ""))
+	})
 }
 
 func pathValueKey(wildcard string) key {
@@ -136,7 +124,7 @@ func (c *compiler) identities() {
 		c.fail(c.at(&c.ForwardedHeader), "forwarded_header is %s; name one header that lists bare addresses, such as X-Real-IP", quote(header))
 	}
 	c.address = quota.ByAddressIn(cmp.Or(c.ForwardedHeader, "X-Forwarded-For"), trusted...)
-	c.caller = key{Key: quota.ByTenant(), value: tenantOf}
+	c.caller = keyOf(quota.ByTenant())
 	if fold(c.Caller) == "ip" {
 		c.fail(c.at(&c.Caller), "an address is no caller's name; use a header, or give a limit key: ip and except")
 	} else if c.Caller != "" {

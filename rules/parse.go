@@ -85,7 +85,7 @@ func readYAML(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(err)
+			return nil, syntaxError(err, string(text))
 		case node.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, rejection(node.Line, `a second document starts here; remove the "---" and merge the two`)
@@ -111,7 +111,7 @@ func withYAMLEscapes(text []byte) []byte {
 const quotedString = `"(?:\\.|[^"\\])*"`
 
 // syntaxError adds the usual fix to the YAML library's message, which has only the cause.
-func syntaxError(err error) *Error {
+func syntaxError(err error, text string) *Error {
 	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 0
 	if rest, ok := strings.CutPrefix(cause, "line "); ok {
 		var number string
@@ -120,6 +120,12 @@ func syntaxError(err error) *Error {
 	}
 	fix := "check the indentation, brackets and quotes here and just below"
 	switch has := func(part string) bool { return strings.Contains(cause, part) }; {
+	case strings.Contains(text, "```"):
+		fix = "remove the ``` lines that came with the copied text"
+	case strings.Contains(text, "\u00a0"):
+		fix = "the text has no-break spaces, as copied from a web page; replace them with plain ones"
+	case regexp.MustCompile(`(?m)^\s*/[/*]`).MatchString(text):
+		fix = "start a comment with #, not // or /*"
 	case has("cannot start any token"), has("tab character"):
 		fix = "indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"
 	case has("mapping values are not allowed"):

@@ -95,6 +95,9 @@ func TestErrorsGiveLineCauseAndFix(t *testing.T) {
 		{header + "---\n" + header, "line 2: a second document starts here"},
 		{header + "limits:\n\t- name: a", "line 3: not valid YAML or JSON: found character that cannot start any token; indent with spaces"},
 		{header + "caller: caf\xe9\n", "save the file as UTF-8"},
+		{"```yaml\n" + header + "```", "remove the ``` lines"},
+		{"version:\u00a01\nlimits: []", "no-break spaces"},
+		{"{\n// why\n\"version\": 1}", "start a comment with #"},
 		{header + "limits:\n", "line 2: limits has no value; give it entries, or write limits: [] for none"},
 		{header + "limits:\n  name: a", `line 3: limits must be a list; start each entry with "- "`},
 		{header + "limits:\n  - rate: 1/s", "line 3: a limit has no name"},
@@ -181,7 +184,7 @@ func TestTextPastALimitIsRejected(t *testing.T) {
 		"the limit is 50000 patterns":      header + "routes:\n- match: [" + strings.Repeat("a,", rules.MaxPatterns+1) + "]",
 		"of which 500 may be regex:":       header + "routes:\n" + repeat(rules.MaxExpressions+1, "- match: regex:%d\n"),
 		"over the limit of 1024 bytes":     header + "routes:\n- match: " + strings.Repeat("/a", 513),
-		"not one line of at most 200 byte": header + "breakers:\n- name: " + strings.Repeat("a", 201),
+		"is over 200 bytes": header + "breakers:\n- name: " + strings.Repeat("a", 201),
 	} {
 		if _, err := rules.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.200v, want %s", err, want)

@@ -33,7 +33,7 @@ func (c *compiler) routes(b *tableBuilder) {
 		ids := b.patterns(&route.Match)
 		var tenant valueFunc
 		if route.Tenant != "" {
-			tenant = c.key(route.Tenant, c.at(&route.Tenant), b.wildcardsOf(ids)).value
+			tenant = c.key(route.Tenant, c.at(&route.Tenant), b.wildcardsOf(ids)).Of
 		}
 		for _, id := range ids {
 			if b.buckets[id].traits == nil {
@@ -57,7 +57,7 @@ func (c *compiler) routes(b *tableBuilder) {
 
 func (c *compiler) tenants(t *table) {
 	if c.Tenants.Key != "" {
-		t.tenant = c.key(c.Tenants.Key, c.at(&c.Tenants.Key), nil).value
+		t.tenant = c.key(c.Tenants.Key, c.at(&c.Tenants.Key), nil).Of
 	}
 	t.weights = make(map[string]float32, len(c.Tenants.Weights))
 	for name, weight := range c.Tenants.Weights {

@@ -82,7 +82,7 @@ func (t *table) Check(ctx context.Context, admission *admit.Admission) (refusal 
 		t.collect(ctx, s, &admission.Request)
 		refusal = t.run(ctx, s, admission, exempt)
 	} else {
-		refusal = &admit.Refusal{Reason: admit.ReasonDenied, Rule: "ambiguous path over 8 KiB"}
+		refusal = &admit.Refusal{Reason: admit.ReasonDenied, Rule: "long ambiguous path"}
 	}
 	s.Context = nil
 	s.search.Forget()

@@ -136,7 +136,7 @@ func TestAnAmbiguousPathIsChargedOnceForEachValue(t *testing.T) {
 	s.admits(0, 1, get("/u/1/x"))
 	s.admits(0, 1, get("/u/2/x"))
 	s.admits(1, 1, get("/u/3/"+strings.Repeat("%61", 10_000)))
-	s.admits(0, 1, get("/u/4/"+strings.Repeat("/", 10_000)))
+	s.admits(0, 1, get("/u/4/"+strings.Repeat("/", 100_000)))
 }
 
 func TestEachAlgorithmIsTheOneNamed(t *testing.T) {

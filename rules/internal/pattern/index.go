@@ -118,7 +118,7 @@ const byName = -1
 
 // Find fills in search for a request. A request with no path is matched as if
 // its route name, such as "GET /orders", were its method and path. Find is false
-// for a path that has several readings and is longer than MaxAmbiguousPath.
+// for a path that is too long to be read in all of its ways.
 func (x *Index) Find(ctx context.Context, request *admit.Request, search *Search) bool {
 	search.Hits, search.readings, search.route = search.Hits[:0], search.readings[:0], request.Route
 	for _, e := range x.always {

@@ -180,7 +180,7 @@ func FuzzMatch(f *testing.F) {
 	f.Add("regex:/a.*", "//a")
 	f.Fuzz(func(t *testing.T, text, path string) {
 		p, err := Parse(text)
-		if err != nil || len(path) > MaxAmbiguousPath/2 {
+		if err != nil || len(path) > 1000 {
 			return
 		}
 		_, _ = p.Doubt(), p.Shape()
@@ -198,7 +198,7 @@ func FuzzMatch(f *testing.F) {
 
 func BenchmarkTheMostAmbiguousPath(b *testing.B) {
 	const part = `/a;b/..%2f%2e/\c//`
-	p, request := mustParse(b, "/a/"), admit.Request{Attributes: target{"GET", "", strings.Repeat(part, MaxAmbiguousPath/len(part))}}
+	p, request := mustParse(b, "/a/"), admit.Request{Attributes: target{"GET", "", strings.Repeat(part, 2048/len(part))}}
 	for b.Loop() {
 		match(p, request)
 	}

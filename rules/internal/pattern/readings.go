@@ -2,13 +2,15 @@ package pattern
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// MaxAmbiguousPath is the longest path that is read in several ways. It bounds the work that a client can cause.
-const MaxAmbiguousPath = 8 << 10
+// maxReadBytes bounds the work that a client can cause: a path's length times its
+// readings. It allows 8 KiB for a path with escaped slashes, and 2 KiB at the worst.
+const maxReadBytes = 128 << 10
 
 // habits is a set of things that some servers do to a path before they route it, and others do not.
 type habits uint8
@@ -33,7 +35,7 @@ func appendReadings(readings []string, path string) []string {
 	}
 	path = rooted(path)
 	relevant := relevantHabits(path)
-	if relevant != 0 && len(path) > MaxAmbiguousPath {
+	if relevant != 0 && len(path) > maxReadBytes>>bits.OnesCount8(uint8(relevant)) {
 		return readings
 	}
 	for subset := relevant; ; subset = (subset - 1) & relevant {
