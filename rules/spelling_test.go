@@ -3,14 +3,14 @@ package rules_test
 import (
 	"bufio"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
+	"regexp"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 )
@@ -25,6 +25,7 @@ func routers() map[string]http.Handler {
 			}
 		}
 	}
+	parameters := regexp.MustCompile(`;[^/]*`)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /admin/{id}", reach)
 	return map[string]http.Handler{
@@ -35,16 +36,18 @@ func routers() map[string]http.Handler {
 		"cleans escaped":   on(func(r *http.Request) string { return path.Clean(r.URL.EscapedPath()) }),
 		"ignores case":     on(func(r *http.Request) string { return strings.TrimSuffix(strings.ToLower(r.URL.Path), "/") }),
 		"takes backslash":  on(func(r *http.Request) string { return path.Clean(strings.ReplaceAll(r.URL.Path, `\`, "/")) }),
-		"drops parameters": on(func(r *http.Request) string { return path.Clean(strings.ReplaceAll(r.URL.EscapedPath(), ";x", "")) }),
+		"drops parameters": on(func(r *http.Request) string { return path.Clean(parameters.ReplaceAllString(r.URL.EscapedPath(), "")) }),
 	}
 }
 
 func TestNoSpellingOfAPathEscapesItsRule(t *testing.T) {
 	s := serve(t, `routes: [{match: /open/, exempt: true}]
 limits: [{name: closed, match: "GET /admin/{id}", rate: 0/s}]`)
-	segments := rapid.SampledFrom([]string{"admin", "admin", "%61dmin", "ADMIN", "admin;x", "7", "7", "open", "", ".", "..", "%2e%2E", "..;x"})
-	slashes := rapid.SampledFrom([]string{"/", "/", "/", "/", "%2F", "%2f", "%5C"})
+	segments := []string{"admin", "admin", "%61dmin", "ADMIN", "admin;x", "7", "7", "open", "", ".", "..", "%2e%2E", "..;x"}
+	slashes := []string{"/", "/", "/", "/", "%2F", "%2f", "%5C"}
 	for name, router := range routers() {
+		random := rand.New(rand.NewPCG(1, 2))
+		pick := func(from []string) string { return from[random.IntN(len(from))] }
 		server := httptest.NewServer(headroomhttp.Middleware(s.Guard)(router))
 		connection, err := net.Dial("tcp", server.Listener.Addr().String())
 		must(t, err)
@@ -66,17 +69,15 @@ limits: [{name: closed, match: "GET /admin/{id}", rate: 0/s}]`)
 				t.Errorf("%s: %s was refused", name, target)
 			}
 		}
-		rapid.Check(t, func(t *rapid.T) {
-			for range 10 {
-				target := "/" + segments.Draw(t, "first")
-				for range rapid.IntRange(1, 4).Draw(t, "more") {
-					target += slashes.Draw(t, "slash") + segments.Draw(t, "segment")
-				}
-				if status("GET", target) == http.StatusTeapot {
-					t.Fatalf("%s: %s reached the handler", name, target)
-				}
+		for range 1000 {
+			target := "/" + pick(segments)
+			for range 1 + random.IntN(4) {
+				target += pick(slashes) + pick(segments)
 			}
-		})
+			if status("GET", target) == http.StatusTeapot {
+				t.Errorf("%s: %s reached the handler", name, target)
+			}
+		}
 		must(t, connection.Close())
 		server.Close()
 	}

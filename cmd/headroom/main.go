@@ -20,6 +20,8 @@ type commands struct {
 	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
 	Check    checkCommand    `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
 	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of a rules file, for editors."`
+	Publish  publishCommand  `cmd:"" help:"Store a rules file in Redis, from where it reaches every instance."`
+	Fetch    fetchCommand    `cmd:"" help:"Print the rules that are published in Redis."`
 }
 
 // streams is where a command writes: results to out, progress and logs to err.

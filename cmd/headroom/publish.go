@@ -31,7 +31,7 @@ func (p *publishedRules) use(ctx context.Context, action func(context.Context, *
 }
 
 type publishCommand struct {
-	File  string `arg:"" help:"The rules file, or its http or https URL."`
+	File string `arg:"" help:"The rules file, or its http or https URL."`
 	publishedRules
 	Base  string `xor:"base" placeholder:"VERSION" help:"The version that the file was edited from, as headroom fetch printed it."`
 	Force bool   `xor:"base" help:"Replace whatever is published."`

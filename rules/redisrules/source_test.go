@@ -160,13 +160,14 @@ func TestRedisDownAtTheStartAndLosingItsData(t *testing.T) {
 	t.Parallel()
 	const local = "version: 1\nlimits: [{name: a, rate: 2/d}]"
 	server := redistest.Start(t, "requirepass hunter2")
+	url := "redis://:hunter2@" + server.Addr
 	server.Kill()
-	a := start(t, server.URL, "")
+	a := start(t, url, "")
 	if err := a.edit(t, local); err == nil || strings.Contains(err.Error()+a.guard.Snapshot().Rules.Error, "hunter2") || a.admits(t, 5) != 5 {
 		t.Errorf("got %v; want no rules, and an error with no password", err)
 	}
 	server.Restart()
-	must(t, start(t, server.URL, "").edit(t, local))
+	must(t, start(t, url, "").edit(t, local))
 	a.awaitText(t, local)
 	server.Kill()
 	server.Restart()
@@ -175,7 +176,7 @@ func TestRedisDownAtTheStartAndLosingItsData(t *testing.T) {
 		t.Errorf("admitted %d, want the last rules still in force", got)
 	}
 	must(t, a.edit(t, local))
-	start(t, server.URL, "").awaitText(t, local)
+	start(t, url, "").awaitText(t, local)
 }
 
 func TestAFrozenRedisHoldsUpNeitherTheStartNorSnapshots(t *testing.T) {
