@@ -71,12 +71,14 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 	if outcome == admit.OutcomeOverloaded && r.mean == 0 {
 		r.set(max(latency/4, jitter), priorSpread, 0)
 	}
+	if s.first != nil && outcome == admit.OutcomeSuccess {
+		s.first.latency = latency
+	}
 	lesson := s.lesson.remove(0)
 	switch {
 	case lesson == nil:
 		return
 	case outcome == admit.OutcomeSuccess:
-		g.firstLatencies.add(latency, g.now)
 		lesson.succeed(latency/s.inflation, 0)
 	case outcome == admit.OutcomeAbandoned && latency > 0.1 && !s.overdue:
 		lesson.drops++
@@ -91,7 +93,7 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 		if lesson.running == 0 && lesson.drops >= firstLesson {
 			r.set(r.mean, r.spread, r.weight)
 		}
-	case r.weight == 0 && lesson.running*4 <= lesson.size() && lesson.drops <= lesson.successes,
+	case r.weight < firstLesson/2 && lesson.running*4 <= lesson.size() && lesson.drops <= lesson.successes,
 		lesson.running == 0 && float64(lesson.size()) >= min(r.weight/2, r.settledWeight()) && (lesson.drops <= lesson.successes || lesson.size() >= firstLesson):
 		r.absorb(lesson, g.now, &g.usualSpread)
 	}
@@ -104,7 +106,7 @@ func (b *baseline) absorb(lesson *cohort, now float64, usual *float64) {
 	n := float64(lesson.successes + lesson.running)
 	ages := 1.2 * lesson.runningAges(now) // stragglers have some way still to go
 	mean := max((lesson.latency+ages)/n, minLatency)
-	squares := (lesson.excessSquares + ages*ages/max(float64(lesson.running), 1)) / (mean * mean)
+	squares := (lesson.squares + ages*ages/max(float64(lesson.running), 1)) / (mean * mean)
 	deviations := max(squares-n, 0)
 	if b.weight == 0 {
 		b.set(mean, (deviations+priorWeight**usual/2)/(n-1+priorWeight/2), n)
@@ -113,6 +115,9 @@ func (b *baseline) absorb(lesson *cohort, now float64, usual *float64) {
 	spread := (deviations + b.weight*b.spread + priorWeight**usual) / (n - 1 + b.weight + priorWeight)
 	change := math.Log(mean / b.mean)
 	margin := 3 * math.Sqrt(max(spread, b.spread)*(1/n+1/b.weight))
+	if b.weight < firstLesson/2 && n > 2*b.weight {
+		margin = math.Inf(1) // the first one or two may have been anything
+	}
 	if change < margin {
 		// The gap between two lessons shows the spread too, which lessons of one sample cannot.
 		gap := (mean - b.mean) / ((mean + b.mean) / 2)

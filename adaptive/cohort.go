@@ -10,12 +10,12 @@ import (
 type cohort struct {
 	edition uint32
 	// closed says that it takes no more members.
-	closed                             bool
-	running, successes, drops, ignored int
-	lateIgnored                        int
-	latency, baseline, excessSquares   float64 // sums over successes
-	runningStarts, runningBaseline     float64
-	opened, openedArea                 float64
+	closed                                    bool
+	running, successes, drops, ignored        int
+	lateIgnored                               int
+	latency, baseline, squares, excessSquares float64 // sums over successes
+	runningStarts, runningBaseline            float64
+	opened, openedArea                        float64
 	// inFlight is the group's mean concurrency while the cohort was open.
 	inFlight float64
 }
@@ -60,6 +60,7 @@ func (t *tag) remove(baseline float64) *cohort {
 func (c *cohort) succeed(latency, baseline float64) {
 	c.successes++
 	c.latency += latency
+	c.squares += latency * latency
 	c.baseline += baseline
 	c.excessSquares += (latency - baseline) * (latency - baseline)
 }
@@ -110,6 +111,8 @@ func (c *cohort) read(now float64) reading {
 	stragglers := max(c.runningAges(now)+float64(c.running)*math.Sqrt(variance), c.runningBaseline*c.latency/c.baseline)
 	result.latency = max((c.latency+stragglers)/n, minLatency)
 	result.baseline = (c.baseline + c.runningBaseline) / n
+	// Baselines that are far off add to the variance of the excess; then the latencies alone say more.
+	variance = clamp(c.squares/done-c.latency*c.latency/(done*done), 0, variance)
 	result.scatter = math.Sqrt(variance/max(done-1, 1)) / result.baseline
 	return result
 }

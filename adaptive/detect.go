@@ -3,6 +3,7 @@ package adaptive
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Suspicion is a cumulative sum of log-likelihood ratios for "half of the
@@ -51,6 +52,9 @@ func (g *Gate) weighSlow(s *Slot) {
 		g.trip([]*route{r}, nil)
 		return
 	}
+	if g.joinBroadQueue(r) {
+		return
+	}
 	if shared := &g.suspicion; s.pooled {
 		if shared.sum == 0 {
 			*shared = sharedSuspicion{since: s.start}
@@ -67,7 +71,7 @@ func (g *Gate) weighSuccess(s *Slot, latency float64) {
 	if r.mean == 0 {
 		return
 	}
-	r.standing.excess += (latency - r.mean - r.standing.excess) / 4
+	r.standing.observe(latency-r.mean, g.now, r.slowMark)
 	if r.group.adaptive() {
 		return
 	}
@@ -91,26 +95,22 @@ func (g *Gate) weighSuccess(s *Slot, latency float64) {
 func (g *Gate) tripShared() {
 	shared := g.suspicion
 	g.suspicion = sharedSuspicion{}
-	var slow, unheard []*route
-	var slowMarks float64
+	var slow, presumed []*route
+	var slowMarks, latest float64
 	for _, r := range g.routes.all {
-		switch suspicion := r.suspicion; {
-		case r.group.adaptive():
-		case suspicion.sum > 0 && suspicion.slowStart >= max(shared.since, suspicion.promptStart):
+		if s := r.suspicion; !r.group.adaptive() && s.sum > 0 && s.slowStart >= max(shared.since, s.promptStart) {
 			slow = append(slow, r)
-			slowMarks += r.slowMark
-		case suspicion.promptStart < (shared.since+g.now)/2-r.slowMark/2:
-			unheard = append(unheard, r)
+			slowMarks, latest = slowMarks+r.slowMark, max(latest, s.slowStart)
 		}
 	}
 	if len(slow) == 0 {
 		return
 	}
-	var presumed []*route
-	if len(slow) >= 4 && shared.slow >= 3*shared.prompt {
+	if len(slow) >= 4 && shared.slow >= 2*shared.prompt {
 		usual := slowMarks / float64(len(slow))
-		for _, r := range unheard {
-			if r.slowMark < 5*usual && (r.mean > 0 || r.lesson.runningAges(g.now) <= 5*usual) {
+		for _, r := range g.routes.all {
+			alike := r.slowMark < 5*usual && (r.mean > 0 || r.lesson.runningAges(g.now) <= 5*usual)
+			if alike && !r.group.adaptive() && r.suspicion.promptStart < latest && !slices.Contains(slow, r) {
 				presumed = append(presumed, r)
 			}
 		}
@@ -120,11 +120,18 @@ func (g *Gate) tripShared() {
 
 // trip puts routes under a cap: that of a group with a like excess, or a new one.
 func (g *Gate) trip(slow, presumed []*route) {
-	var excess float64
+	// An overdue request gives only the least that its excess can be.
+	var least, known, most float64
 	for _, r := range slow {
-		excess += max(r.standing.excess, r.slowMark-r.mean) / float64(len(slow))
+		least += max(r.standing.excess, r.slowMark-r.mean) / float64(len(slow))
+		if g.now-r.standing.excessAt < r.slowMark/2 {
+			known++
+		}
 	}
-	grp := g.nearestGroup(slow, excess, math.Log(3))
+	if most = 3 * least; 2*known <= float64(len(slow)) {
+		most = math.Inf(1)
+	}
+	grp := g.groupWithExcess(slow, least/3, most)
 	founded := grp == nil
 	if founded {
 		grp = g.found()
@@ -139,7 +146,7 @@ func (g *Gate) trip(slow, presumed []*route) {
 		}
 	}
 	if founded {
-		grp.excess = excess
+		grp.excess = least
 		grp.beginOnset()
 	} else {
 		grp.makeRoom(before)
@@ -147,17 +154,22 @@ func (g *Gate) trip(slow, presumed []*route) {
 }
 
 // makeRoom is for routes that have just joined, when the group held before. Until
-// a queue is proven, the cap must not shut them out, and a probe that they would spoil starts over.
+// a queue is proven, the cap must not shut them out.
 func (grp *group) makeRoom(before int) {
 	joined := float64(grp.held - before)
 	switch p := &grp.probe; {
 	case joined == 0 || grp.workers:
-	case grp.onset() && p.low.opened == 0 && float64(grp.held) < 2*p.high.inFlight:
-	case grp.onset() && p.phase == probingLow && p.low.opened == 0, !grp.belief.proven && p.phase == notProbing && joined > 2*grp.limit:
-		grp.setLimit(math.Inf(1), "congestion", "more routes are overdue")
-		grp.beginOnset()
-	case grp.onset():
+	case grp.onset() && p.phase == probingHigh:
+		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
+		p.high.inFlight += joined
+	case grp.onset() && p.low.opened == 0:
 		grp.setLimit(grp.limit+joined/3, "congestion", "more routes are overdue")
+		p.high.inFlight += joined
+	case p.phase != notProbing:
+		p.joined += joined
+	case !grp.belief.proven && joined > 2*grp.limit:
+		grp.setLimit(1.1*float64(grp.held), "congestion", "more routes are overdue")
+		grp.beginOnset()
 	case !grp.belief.proven:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}

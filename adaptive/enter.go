@@ -81,11 +81,14 @@ func (g *Gate) arrive(ctx context.Context, s *Slot, request *admit.Request, mann
 	defer g.unlock()
 	r := s.route
 	s.timed, s.manner, s.priority, s.start = true, manner, request.Priority.Clamp(), g.now
-	g.watchScheduler()
 	if manner == Worker && !r.group.workers {
 		g.takeOnWorkers(r)
 	}
+	if r.mean == 0 && len(g.groups) > 0 {
+		g.placeNewcomer(r)
+	}
 	s.stands = r.stride(g.now)
+	g.scheduler.arrivals += s.stands
 	s.tenant = g.tenants.count(request.Tenant, s.stands)
 	grp := r.group
 	if manner == Refusable {

@@ -3,6 +3,7 @@ package adaptive
 import (
 	"hash/maphash"
 	"math"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,7 @@ type Gate struct {
 	mu       sync.Mutex
 	now      float64
 	settings Settings
+	lawType  reflect.Type
 	shadow   bool
 	// rest holds the routes in no other group. Its only cap is MaxLimit.
 	rest      *group
@@ -50,12 +52,12 @@ type Gate struct {
 	agenda    agenda
 	suspicion sharedSuspicion
 	// usualSpread is the typical spread of a route's latency.
-	usualSpread    float64
-	firstLatencies firstLatencies
-	scheduler      schedulerWatch
-	tenants        tenantTable
-	counts         counts
-	learnt         learntCapacities
+	usualSpread   float64
+	firstRequests firstRequests
+	scheduler     schedulerWatch
+	tenants       tenantTable
+	counts        counts
+	learnt        learntCapacities
 	// decided are the waiters to wake once the lock is released.
 	decided   []*Slot
 	stopTimer func() bool
@@ -94,11 +96,18 @@ func (g *Gate) Configure(settings Settings) error {
 	}
 	g.lock()
 	defer g.unlock()
-	g.settings = settings
+	// Functions cannot be compared, but the laws that they make can.
+	lawType := reflect.TypeOf(settings.Algorithm())
+	newLaw, newTarget := lawType != g.lawType, settings.LatencyTarget != g.settings.LatencyTarget
+	g.settings, g.lawType = settings, lawType
 	g.rest.setLimit(math.Inf(1), "configured", "the maximum was set")
 	for _, grp := range g.groups {
-		grp.law = settings.Algorithm()
-		grp.ceiling = math.Inf(1)
+		if newLaw {
+			grp.law = settings.Algorithm()
+		}
+		if newTarget {
+			grp.ceiling = math.Inf(1)
+		}
 		grp.setLimit(grp.limit, "configured", "its bounds were set")
 	}
 	for _, r := range g.routes.all {
@@ -156,6 +165,7 @@ func (g *Gate) isClosed() bool {
 func (g *Gate) lock() {
 	g.mu.Lock()
 	g.now = max(g.now, g.readClock())
+	g.watchScheduler()
 	for len(g.agenda) > 0 && g.agenda[0].due <= g.now {
 		g.attend(g.agenda[0])
 	}

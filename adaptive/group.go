@@ -69,7 +69,7 @@ func (grp *group) jitter() float64 {
 	if grp.workers && grp.demand == 0 {
 		return jitter / 100
 	}
-	return jitter
+	return jitter + grp.gate.scheduler.noise/4
 }
 
 // spread is the variance of an unqueued request's latency over the square of the mean.
@@ -91,7 +91,7 @@ func (grp *group) expect(r *route) {
 func (grp *group) bound(limit float64) float64 {
 	settings := &grp.gate.settings
 	limit = max(min(limit, grp.ceiling), minLimit, float64(settings.MinLimit))
-	if grp.workers {
+	if grp.workers || !grp.belief.proven && grp.probe.phase == notProbing {
 		limit = max(limit, 1)
 	}
 	if settings.MaxLimit > 0 {

@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -17,7 +18,8 @@ const (
 
 // standing is the evidence on which group a route belongs in.
 type standing struct {
-	excess float64 // of late
+	// excess is the route's own of late, last seen at excessAt.
+	excess, excessAt float64
 	// belongs is the evidence for the route's own group, and affinity for each other one.
 	belongs  float64
 	affinity [maxGroups]float32
@@ -31,6 +33,11 @@ type standing struct {
 	periodCount, periodExcess  float64
 	cohort                     tag
 	cohortCount, cohortLatency float64
+}
+
+func (s *standing) observe(excess, now, memory float64) {
+	s.excess += (excess - s.excess) * clamp((now-s.excessAt)/memory, 0.25, 1)
+	s.excessAt = now
 }
 
 func (s *standing) barredFrom(grp *group) bool { return s.barred&(1<<grp.index) != 0 }
@@ -103,14 +110,10 @@ func (grp *group) reviewMembers() {
 	}
 }
 
-// nearestGroup returns the group whose excess is closest, within a tolerance in
-// natural logarithms, or nil. When no more groups can be founded, any will do.
-func (g *Gate) nearestGroup(routes []*route, excess, tolerance float64) *group {
-	full := len(g.groups) == maxGroups && !routes[0].group.adaptive()
-	var nearest *group
-	if full {
-		nearest, tolerance = g.groups[0], math.Inf(1)
-	}
+// groupWithExcess returns a group for the routes whose excess is between least
+// and most, the largest if there are several, or nil. When no more groups can be founded, any will do.
+func (g *Gate) groupWithExcess(routes []*route, least, most float64) *group {
+	var best *group
 	for _, grp := range g.groups {
 		barred := 0
 		for _, r := range routes {
@@ -118,12 +121,62 @@ func (g *Gate) nearestGroup(routes []*route, excess, tolerance float64) *group {
 				barred++
 			}
 		}
-		distance := math.Abs(math.Log(max(grp.excess, minLatency) / excess))
-		if distance < tolerance && (full || 2*barred <= len(routes)) {
-			nearest, tolerance = grp, distance
+		if 2*barred <= len(routes) && least <= grp.excess && grp.excess <= most && (best == nil || len(grp.members) > len(best.members)) {
+			best = grp
 		}
 	}
-	return nearest
+	if best == nil && len(g.groups) == maxGroups && !routes[0].group.adaptive() {
+		return slices.MaxFunc(g.groups, func(a, b *group) int { return cmp.Compare(a.excess, b.excess) })
+	}
+	return best
+}
+
+// joinBroadQueue takes one overdue request as enough while many routes are in a queue long enough to explain it.
+func (g *Gate) joinBroadQueue(r *route) bool {
+	if r.suspicion.promptStart > g.now-4*r.slowMark {
+		return false
+	}
+	grp := g.groupWithExcess([]*route{r}, 2*(r.slowMark-r.mean), math.Inf(1))
+	if grp == nil || len(grp.members) < 4 {
+		return false
+	}
+	before := grp.held
+	grp.take(r, presumedEvidence)
+	grp.makeRoom(before)
+	return true
+}
+
+// placeNewcomer presumes that a route first seen while most others are in one
+// queue is in it too. Left out, it would learn the queue as its baseline.
+func (g *Gate) placeNewcomer(r *route) {
+	if r.group.adaptive() || r.arrived.Load() > 1 {
+		return
+	}
+	for _, grp := range g.groups {
+		if len(grp.members) >= 8 && 2*len(grp.members) > len(g.routes.all) && !grp.workers {
+			grp.take(r, presumedEvidence)
+			return
+		}
+	}
+}
+
+// gatherSuspects is for an onset probe that drained nothing. Routes outside the
+// group may have kept the queue full, so it takes in the groups, as yet unproven,
+// that share its excess. It reports whether the probe is worth repeating.
+func (grp *group) gatherSuspects() bool {
+	before := grp.limit
+	for _, other := range slices.Clone(grp.gate.groups) {
+		if other != grp && other.onset() && math.Abs(math.Log(other.excess/grp.excess)) < math.Ln2 {
+			grp.absorb(other)
+		}
+	}
+	return grp.limit > before || grp.probe.joined > before/2
+}
+
+func (grp *group) absorb(other *group) {
+	grp.setLimit(grp.limit+min(other.limit, float64(other.held)+1), "merged", other.subject()+" queues with "+grp.subject())
+	other.announce(other.limit, math.Inf(1), "merged", other.subject()+" moves to "+grp.name)
+	other.dissolve(grp)
 }
 
 func (g *Gate) found() *group {
@@ -210,7 +263,7 @@ func (g *Gate) takeOnWorkers(r *route) {
 	const firstLimit = 4
 	if !r.group.adaptive() {
 		if len(g.groups) == maxGroups {
-			g.nearestGroup([]*route{r}, jitter, 0).take(r, 0)
+			g.groupWithExcess([]*route{r}, 0, 0).take(r, 0)
 		} else {
 			g.found().take(r, 0)
 			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")

@@ -19,6 +19,11 @@ type probe struct {
 	resume float64
 	// from and until bound the admissions that a grid probe measures.
 	from, until float64
+	// cold says that the routes were overloaded from their start. joined counts
+	// the requests of routes that joined too late for the probe to hold them back.
+	cold    bool
+	joined  float64
+	repeats int
 	// onMainGrid says that instances in no doubt share the window too.
 	onMainGrid bool
 
@@ -69,6 +74,7 @@ func (grp *group) probeSize() int { return int(clamp(8+60*grp.spread(), 8, 80)) 
 func (grp *group) beginOnset() {
 	if p := &grp.probe; !grp.gate.shadow {
 		p.phase, p.kind, p.from, p.at = probingHigh, onsetProbe, 0, 0
+		p.cold, p.joined = grp.isCold(), 0
 		p.high.reset()
 		p.low.reset()
 	}
@@ -154,7 +160,7 @@ func (grp *group) deepenOnset() {
 func (grp *group) planProbe() {
 	p, b, g, last := &grp.probe, &grp.belief, grp.gate, grp.last
 	p.at = 0
-	queued := !grp.growing && last.inFlight > 0.6*grp.limit && last.ratio() > 1.15
+	queued := !grp.growing && (b.proven || last.ratio() < 2.5 || grp.anchor.successes == 0) && last.inFlight > 0.6*grp.limit && last.ratio() > 1.15
 	// Under the jitter the baseline hardly matters, and under a latency target not at all.
 	if last.successes == 0 || !queued && b.checks == 0 || last.baseline < grp.jitter()/2 || grp.ceiling <= grp.limit {
 		return
@@ -173,8 +179,12 @@ func (grp *group) planProbe() {
 	case b.checks > 0:
 	case b.alone() && b.confirmed:
 		p.next, p.at = soloProbe, max(p.at, p.notBefore)
-	case !b.shared() && grp.limit > 1 && max(g.now, p.notBefore) < p.at-p.window:
+	case !b.shared() && grp.limit > 1:
 		p.next, p.at = soloProbe, max(g.now, p.notBefore)
+		if phase := math.Mod(wall+p.at-g.now, fineGrid*p.window) / p.window; b.confirmed && (phase < 1.2 || phase > fineGrid-0.5) {
+			// In a window, the others' probes would pass for its own.
+			p.at += math.Mod(fineGrid+1.5-phase, fineGrid) * p.window
+		}
 	}
 }
 
@@ -186,7 +196,7 @@ func (grp *group) probeIsDue() bool {
 func (grp *group) beginRoutineProbe() {
 	p, last := &grp.probe, grp.last
 	p.phase, p.kind, p.above, p.resume = probingLow, p.next, grp.level, grp.limit
-	p.from, p.until = 0, p.at+p.window
+	p.from, p.until, p.joined = 0, p.at+p.window, 0
 	depth := gridDepth
 	if p.kind == gridProbe {
 		// The others' queue has to drain too.
@@ -223,7 +233,9 @@ func (grp *group) endProbe() {
 	p.phase = notProbing
 	switch p.kind {
 	case onsetProbe:
-		grp.judgeOnset(p.high.read(now), low)
+		if !grp.judgeOnset(p.high.read(now), low) {
+			return
+		}
 	case soloProbe:
 		grp.setLimit(p.resume, "probe", "the probe is over")
 		fallthrough

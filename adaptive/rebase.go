@@ -52,15 +52,15 @@ func (grp *group) wasRaisedLately() bool {
 // holding some queue. It returns the factor by which the baselines moved.
 func (grp *group) distrustBaselines() float64 {
 	g := grp.gate
-	first := g.firstLatencies.guess(g.usualSpread)
+	first := g.firstRequests.latencyIn(grp)
 	var before, after float64
 	for _, r := range grp.members {
 		share := float64(r.arrived.Load())
 		before += share * r.mean
-		switch young := r.weight <= 8*firstLesson && g.firstLatencies.at > grp.period.since-max(40*first, 4*grp.latency); {
+		switch {
 		case r.raisedLately(g.now):
 			r.set(min(r.beforeRaise, r.mean), r.spread, max(r.weight, firstLesson))
-		case young && r.mean > 1.5*first:
+		case grp.probe.cold && first > 0 && r.mean > 1.5*first:
 			r.set(first, priorSpread, 0)
 		}
 		r.beforeRaise = 0
@@ -70,21 +70,43 @@ func (grp *group) distrustBaselines() float64 {
 	return after / before
 }
 
-// firstLatencies are those of a gate's first successes. If it starts under
-// overload, they are the only ones with little queue in them.
-type firstLatencies struct {
+// firstRequests are the first that a gate admitted. If it starts under overload,
+// they are the only ones with little queue in them.
+type firstRequests struct {
 	count   int
-	sum, at float64
+	entries [16]firstRequest
 }
 
-func (f *firstLatencies) add(latency, now float64) {
-	const kept = 3
-	if f.count < kept {
-		f.count, f.sum, f.at = f.count+1, f.sum+latency, now
+type firstRequest struct {
+	route   *route
+	latency float64
+}
+
+func (f *firstRequests) add(r *route) *firstRequest {
+	if f.count == len(f.entries) {
+		return nil
 	}
+	f.count++
+	f.entries[f.count-1].route = r
+	return &f.entries[f.count-1]
 }
 
-// guess allows for the first to finish being among the fastest.
-func (f *firstLatencies) guess(spread float64) float64 {
-	return f.sum / float64(max(f.count, 1)) * (1 + spread)
+// latencyIn returns the mean latency of the first three on a group's routes, or 0.
+func (f *firstRequests) latencyIn(grp *group) float64 {
+	var n, sum float64
+	for _, e := range f.entries[:f.count] {
+		if e.route.group == grp && e.latency > 0 && n < 3 {
+			n, sum = n+1, sum+e.latency
+		}
+	}
+	return sum / max(n, 1)
+}
+
+// isCold reports whether a good part of all that the group's routes were ever asked is still in flight.
+func (grp *group) isCold() bool {
+	var arrived uint64
+	for _, r := range grp.members {
+		arrived += r.arrived.Load()
+	}
+	return arrived < 6*uint64(grp.held)
 }

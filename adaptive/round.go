@@ -131,7 +131,7 @@ func (grp *group) endRound() {
 		}
 	default:
 		// Small rounds are pooled, because a baseline must not move on a few samples.
-		if grp.pooled = grp.pooled.merge(result, math.MaxInt); grp.pooled.successes >= grp.roundSize()/3 {
+		if grp.pooled = grp.pooled.merge(result, math.MaxInt); float64(grp.pooled.successes) >= clamp(4+12*grp.spread(), 6, 24) {
 			pooled := grp.pooled
 			grp.pooled = reading{}
 			if result.baseline *= grp.judgeRounds(pooled); result.baseline == 0 {
@@ -165,13 +165,17 @@ func (grp *group) steer(result reading, confidence float64) {
 	if !math.IsNaN(change.Limit) {
 		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
 	}
+	if anchor := grp.anchor; anchor.successes > 0 && grp.pooled.successes > 0 && result.drops == 0 {
+		// Cut no further until there are samples enough to tell whether cutting helps.
+		wanted = max(wanted, min(grp.wanted, 0.3*anchor.inFlight))
+	}
 	grp.fitCeiling()
 	reason := change.Reason
 	if grp.ceiling < wanted {
 		reason = "latency_target"
 	}
 	bounded := grp.bound(wanted) != wanted
-	if wanted = grp.bound(wanted); bounded || math.Abs(math.Log(wanted/grp.limit)) > 0.06 {
+	if wanted = grp.bound(wanted); bounded || math.Abs(math.Log(wanted/grp.limit)) > 0.08 {
 		grp.setLimit(wanted, reason, "")
 	}
 	grp.wanted = wanted
@@ -216,6 +220,9 @@ func (grp *group) measureRates(full bool) {
 	}
 	cpu := g.cpu()
 	grp.local = g.yielding.Load() && (!cpu.Known || cpu.Value > 0.7)
+	if grp.local && grp.belief.confirmed {
+		grp.belief.solo = max(grp.belief.solo, 2) // no other instance queues for this process's CPU
+	}
 	if grp.overloaded() {
 		g.learnt.groups[grp.index] = learntCapacity{perSecond: grp.capacity, local: grp.local}
 	}

@@ -6,14 +6,18 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
-// maxHold is the longest that any request counts against an adaptive cap, in seconds.
-const maxHold = 600
+const (
+	// maxHold is the longest that any request counts against an adaptive cap, in seconds.
+	maxHold     = 600
+	soonestLook = 1e-5
+)
 
 // start begins the measured life of a timed request.
 func (g *Gate) start(s *Slot) {
 	r := s.route
 	s.start = g.now
 	g.takeSlot(s)
+	s.first = g.firstRequests.add(r)
 	r.enrol(s)
 	r.group.enrol(s)
 	s.pooled = r.suspicion.witness(g.now, r.slowMark)
@@ -110,8 +114,12 @@ func (g *Gate) attend(s *Slot) {
 	case g.isStray(s, age):
 		g.writeOff(s)
 	default:
+		age -= g.scheduler.noise
+		if r.weight > 0 && r.weight < firstLesson/2 && r.lesson.size() > 3 {
+			age /= 4 // a better baseline is on its way
+		}
 		g.agenda.set(s, g.now+r.nextLook(age))
-		if !s.overdue && r.mean > 0 && age >= r.slowMark*(1-1e-9) {
+		if !s.overdue && r.mean > 0 && age >= r.slowMark-soonestLook {
 			s.overdue = true
 			g.weighSlow(s)
 		}
@@ -120,9 +128,8 @@ func (g *Gate) attend(s *Slot) {
 
 // nextLook is how long to leave alone a request that has run for age.
 func (r *route) nextLook(age float64) float64 {
-	const soonest = 1e-4
-	if left := r.slowMark - age; left > 1e-9*age {
-		return max(left, soonest)
+	if left := r.slowMark - age; left > soonestLook {
+		return left
 	}
 	return max(age/2, jitter)
 }

@@ -1,41 +1,69 @@
 package adaptive
 
+import "runtime"
+
 // schedulerWatch makes the queue in Go's scheduler visible. When the CPU is
 // full, requests wait there, before any middleware: in-flight stays near
 // GOMAXPROCS and handlers look fast. So while the runtime reports a backlog, an
 // admitted request takes its slot, starts its clock and yields once. Those
 // behind it then reach the gate, and their delay is latency like any other.
+//
+// Background goroutines make a backlog too, and then neither a yield nor a cap
+// helps. They are suspected when the requests, at the CPU that each took in
+// calmer times, cannot account for a full CPU.
 type schedulerWatch struct {
 	readAt, backlogAt float64
-	// usual is the recent backlog, and background the part that a probe showed
-	// not to be requests. Yielding to that only adds delay.
-	usual, background float64
-	quietSince        float64
+	// usual is the recent backlog, in runnable goroutines for each of GOMAXPROCS.
+	usual float64
+	// arrivals counts requests since readAt; rate and slowRate follow it, a second.
+	arrivals       int
+	rate, slowRate float64
+	// cost is the share of the CPU that one request a second takes, or 0 if unknown.
+	cost, calmSince float64
+	// noise is the delay that background goroutines explain.
+	noise float64
 }
 
 const (
-	backlogInterval = 0.002
-	backlogMemory   = 0.2
-	// backlogThreshold is in runnable goroutines for each of GOMAXPROCS.
+	backlogInterval  = 0.002
+	backlogMemory    = 0.2
 	backlogThreshold = 2
+	// timeSlice is how long the runtime may let a goroutine run before it preempts it.
+	timeSlice = 0.02
+	// longestNoise is the most delay that is put down to background goroutines.
+	longestNoise = 0.3
 )
 
 func (g *Gate) watchScheduler() {
 	w := &g.scheduler
-	if g.system == nil || g.now < w.readAt+backlogInterval {
+	elapsed := g.now - w.readAt
+	if g.system == nil || elapsed < backlogInterval {
 		return
 	}
-	backlog := g.system.Backlog()
-	w.readAt = g.now
-	w.usual += (backlog - w.usual) / 8
-	if backlog > backlogThreshold+w.background {
-		w.backlogAt = g.now
+	backlog, rate := g.system.Backlog(), float64(w.arrivals)/elapsed
+	w.readAt, w.arrivals = g.now, 0
+	w.usual += (backlog - w.usual) * clamp(elapsed/0.1, 0.1, 1)
+	w.rate += (rate - w.rate) * elapsed / (elapsed + 0.03)
+	w.slowRate += (rate - w.slowRate) * elapsed / (elapsed + 0.5)
+
+	if w.usual > 0.75 {
+		w.calmSince = g.now
+	} else if w.noise = 0; g.now > w.calmSince+1 && w.slowRate > 0 {
+		if cpu := g.system.Signals().OwnCPU; cpu.Known {
+			w.cost = max(cpu.Value, 1e-3) / w.slowRate
+		}
 	}
-	if w.usual >= 0.5 {
-		w.quietSince = g.now
-	} else if g.now > w.quietSince+1 {
-		w.background = 0
+	if backlog > backlogThreshold {
+		if delay := w.usual * float64(runtime.GOMAXPROCS(0)) / w.slowRate; delay > longestNoise && w.usual > 8*backlogThreshold {
+			w.cost = 0 // a queue this long keeps growing: the requests have got heavier
+		}
+		if w.noise = 0; w.cost > 0 && w.cost*w.rate < 0.6 && !g.yielding.Load() {
+			w.noise = min(2*timeSlice*max(w.usual, backlog), longestNoise)
+		} else {
+			w.backlogAt = g.now
+		}
 	}
+
 	memory := backlogMemory
 	for _, grp := range g.groups {
 		if grp.local && grp.overloaded() {
@@ -48,9 +76,10 @@ func (g *Gate) watchScheduler() {
 	}
 }
 
-func (g *Gate) muteScheduler() {
+// blameBackground stops the yield, after a probe found that latency does not depend on the requests.
+func (g *Gate) blameBackground() {
 	if w := &g.scheduler; g.yielding.Load() {
-		w.background, w.backlogAt = max(1.5*w.background, 3*w.usual), 0
+		w.cost, w.backlogAt = 0.1/max(w.slowRate, 1), 0
 		g.yielding.Store(false)
 	}
 }

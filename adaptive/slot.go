@@ -46,6 +46,7 @@ type timing struct {
 	due         float64
 	agendaPlace int // 1 + its index, or 0
 
+	first     *firstRequest
 	lesson    tag
 	inflation float64 // how much longer than their baselines its group's requests took
 	cohort    tag

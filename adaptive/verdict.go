@@ -35,23 +35,30 @@ type belief struct {
 func (b *belief) alone() bool  { return b.solo >= 2 }
 func (b *belief) shared() bool { return b.solo < 0 }
 
-func (grp *group) judgeOnset(high, low reading) {
+// judgeOnset reports whether it came to a verdict. If not, the probe has started over.
+func (grp *group) judgeOnset(high, low reading) bool {
 	if low.successes == 0 {
 		if high.drops+low.drops > 0 {
 			grp.fail()
 		}
-		return
+		return true
+	}
+	if grp.probe.cold {
+		high.baseline = low.baseline // baselines this young only add noise
 	}
 	dropping := (high.drops+low.drops)*10 > high.successes+low.successes
-	if high.successes > 0 && !dropping {
-		ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
-		level := low.ratio() > math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4)
-		if level && low.ratio() < 1.5*high.ratio() && low.ratio() > 1.15 {
-			grp.adoptSlower(&grp.probe.low, low, high.inFlight)
-			return
-		}
+	ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
+	level := !dropping && high.successes > 0 && low.ratio() > max(1.15, math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4))
+	if level && grp.probe.repeats < 2 && grp.gatherSuspects() {
+		grp.probe.repeats++
+		grp.beginOnset()
+		return false
 	}
-	if dropping || grp.isClearlyBelow(low, high, 0.7) {
+	if level && low.ratio() < 1.5*high.ratio() {
+		grp.adoptSlower(&grp.probe.low, low, high.inFlight)
+		return true
+	}
+	if dropping || grp.isClearlyBelow(low, high, 0.8) {
 		grp.belief.proven = true
 		low.baseline *= grp.distrustBaselines()
 	}
@@ -59,16 +66,22 @@ func (grp *group) judgeOnset(high, low reading) {
 		grp.rebase(&grp.probe.low, low.ratio())
 		low.baseline = low.latency
 	}
+	if !grp.belief.proven && low.ratio() > 1.5 {
+		// Neither explanation is clear. The next rounds add to the low cohort's evidence.
+		grp.anchor, grp.pooled, grp.last = high, low, low
+		return true
+	}
 	grp.steer(low, 1)
+	return true
 }
 
 func (grp *group) judgeRoutine(above, low reading) {
 	b, onGrid := &grp.belief, grp.probe.kind == gridProbe
 	b.descending = false
-	if low.successes < 3 {
+	if low.successes < 3 || grp.probe.joined > low.inFlight/2 {
 		return
 	}
-	drained := low.ratio() < 0.8*above.ratio() || grp.isClearlyBelow(low, above, 0.95)
+	drained := low.ratio() < min(0.8*above.ratio(), 1.25) || grp.isClearlyBelow(low, above, 1)
 	switch {
 	case onGrid && drained:
 		b.gridWorks, b.fruitless = true, 0
@@ -82,9 +95,9 @@ func (grp *group) judgeRoutine(above, low reading) {
 		b.solo--
 	}
 	b.checks = max(b.checks-1, 0)
-	if !b.proven && grp.isClearlyBelow(low, above, 0.85) {
+	if !b.proven && grp.isClearlyBelow(low, above, 0.95) {
 		b.proven = true
-		if onGrid {
+		if onGrid || low.ratio() < 0.8 {
 			restored := grp.distrustBaselines()
 			b.checks, low.baseline, above.baseline = 0, low.baseline*restored, above.baseline*restored
 		}
@@ -140,10 +153,10 @@ func (grp *group) judgeRounds(result reading) float64 {
 	switch fall := result.inFlight / anchor.inFlight; {
 	case result.latency < 1.25*result.baseline+grp.jitter() || result.drops*10 > result.successes || grp.ceiling <= grp.limit:
 		grp.anchor = reading{}
-	case anchor.successes == 0 || fall > 1 || result.ratio() > 2*anchor.ratio():
+	case anchor.successes == 0 || fall > 1 || grp.isClearlyBelow(anchor, result, 0.7):
 		grp.anchor = result
-	case grp.isClearlyBelow(result, anchor, 0.85):
-		b.proven = b.proven || fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.6)
+	case grp.isClearlyBelow(result, anchor, 0.95):
+		b.proven = b.proven || fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.7)
 		grp.anchor = result
 	case fall < 0.4 || !b.proven && fall < 0.65 || grp.limit <= grp.bound(0):
 		grp.adoptFromFall(result, anchor)
@@ -157,18 +170,20 @@ func (grp *group) judgeRounds(result reading) float64 {
 // adoptFromFall acts on latency that held while the law took most of the cap away.
 func (grp *group) adoptFromFall(result, anchor reading) {
 	b := &grp.belief
-	if b.proven && !b.alone() {
+	if b.proven && b.gridWorks && !b.alone() {
 		// This may be a fleet, so raise the baseline only so far that the law stops
 		// cutting. That takes back a fair share and hardly lengthens the queue.
-		result.latency = max(result.latency/max(0.87*b.aim, 1.3), result.baseline)
+		result.latency = max(result.latency/clamp(0.87*b.aim, 1.3, 1.8), result.baseline)
 		b.sagged = true
+	} else if !b.alone() {
+		b.proven = false
 	}
 	grp.adoptSlower(&grp.round, result, anchor.inFlight)
 }
 
 // isClearlyBelow reports whether one latency is under a share of another, by more than chance.
 func (grp *group) isClearlyBelow(low, high reading, share float64) bool {
-	return math.Log(share*high.ratio()/low.ratio()) > 1.3*math.Hypot(grp.doubt(low), grp.doubt(high))
+	return math.Log(share*high.ratio()/low.ratio()) > 1.8*math.Hypot(grp.doubt(low), grp.doubt(high))
 }
 
 func (grp *group) isBelowBaseline(result reading, errors float64) bool {
@@ -186,10 +201,8 @@ func (grp *group) doubt(r reading) float64 {
 // Either another group's queue explains it, or it is the new baseline.
 func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 	g, b := grp.gate, &grp.belief
-	if other := g.nearestGroup(grp.members, grp.excess, math.Log(1.5)); other != nil && other.belief.proven && !grp.workers {
-		other.setLimit(other.limit+grp.limit, "merged", grp.subject()+" queues with "+other.subject())
-		grp.announce(grp.limit, math.Inf(1), "merged", grp.subject()+" moves to "+other.name)
-		grp.dissolve(other)
+	if other := g.groupWithExcess(grp.members, grp.excess/1.5, grp.excess*1.5); other != nil && other.belief.proven && !grp.workers {
+		other.absorb(grp)
 		return
 	}
 	if grp.workers && g.requestsAreQueueing(grp) {
@@ -197,13 +210,13 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		return
 	}
 	if !b.proven {
-		if grp.wasRaisedLately() && !b.alone() && !grp.workers && b.fruitless < 2 {
+		if (grp.wasRaisedLately() || b.sagged) && !b.alone() && !grp.workers && b.fruitless < 2 {
 			b.checks = 3
 		}
 		// Room for all of the demand at the new latency, and for those who waited.
 		grp.latency, grp.growing = result.latency, true
 		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
-		g.muteScheduler()
+		g.blameBackground()
 	}
 	grp.rebase(c, result.ratio())
 	grp.setLimit(max(inFlight, grp.limit), "slower",

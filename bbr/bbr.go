@@ -32,6 +32,9 @@ func (law) Update(s adaptive.Sample) adaptive.Change {
 	needed := s.Throughput * baseline
 	allowed := baseline*(1.35+0.75/math.Sqrt(1+needed)) + s.Jitter.Seconds()
 	limit := s.Throughput * allowed
+	if math.Abs(limit/s.Limit-1) < 0.25 {
+		limit = s.Limit + (limit-s.Limit)/2 // this close, much of the difference is noise
+	}
 	if latency > allowed {
 		return adaptive.Change{Limit: min(limit, s.Limit), Reason: "queueing"}
 	}
