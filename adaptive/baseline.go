@@ -95,7 +95,9 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 		}
 	case r.weight < firstLesson/2 && lesson.running*4 <= lesson.size() && lesson.drops <= lesson.successes,
 		lesson.running == 0 && float64(lesson.size()) >= min(r.weight/2, r.settledWeight()) && (lesson.drops <= lesson.successes || lesson.size() >= firstLesson):
-		r.absorb(lesson, g.now, &g.usualSpread)
+		if r.weight >= firstLesson || !g.joinInsteadOfLearning(r, typical) {
+			r.absorb(lesson, g.now, &g.usualSpread)
+		}
 	}
 }
 

@@ -85,6 +85,8 @@ type reading struct {
 
 func (r reading) ratio() float64 { return r.latency / r.baseline }
 
+func (r reading) throughput() float64 { return r.inFlight / r.latency }
+
 // merge pools two readings, the older counting for at most memory samples.
 func (r reading) merge(newer reading, memory int) reading {
 	if r.successes == 0 {

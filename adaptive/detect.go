@@ -162,14 +162,16 @@ func (grp *group) makeRoom(before int) {
 	case grp.onset() && p.phase == probingHigh:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 		p.high.inFlight += joined
-	case grp.onset() && p.low.opened == 0:
+	case grp.onset() && p.low.opened == 0 && joined < 2*p.high.inFlight:
 		grp.setLimit(grp.limit+joined/3, "congestion", "more routes are overdue")
 		p.high.inFlight += joined
-	case p.phase != notProbing:
-		p.joined += joined
-	case !grp.belief.proven && joined > 2*grp.limit:
+	case joined > 3*grp.limit+4:
+		// What was known of the group says little about routes so much busier.
+		grp.belief = belief{}
 		grp.setLimit(1.1*float64(grp.held), "congestion", "more routes are overdue")
 		grp.beginOnset()
+	case p.phase != notProbing:
+		p.joined += joined
 	case !grp.belief.proven:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}

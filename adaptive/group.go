@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -254,6 +255,7 @@ func (grp *group) succeeded(s *Slot, latency float64) {
 	grp.lastSuccess, grp.overtaken = grp.gate.now, max(grp.overtaken, s.start)
 	if r.mean > 0 {
 		grp.excess += (latency - r.mean - grp.excess) / 8
+		grp.period.firstSuccess = cmp.Or(grp.period.firstSuccess, grp.gate.now)
 		grp.period.add(r, latency, grp.gate.settings.LatencyTarget.Seconds())
 	}
 }

@@ -146,6 +146,29 @@ func (g *Gate) joinBroadQueue(r *route) bool {
 	return true
 }
 
+// takeInSuspects is for the moment when an onset probe lowers the cap. Routes
+// that are on their way to tripping on the same queue would spoil it by joining later.
+func (grp *group) takeInSuspects() {
+	for _, r := range grp.gate.routes.all {
+		own := r.standing.excess
+		if !r.group.adaptive() && !r.standing.barredFrom(grp) && r.suspicion.sum > 1.5*slowEvidence && own < 3*grp.excess {
+			grp.probe.high.inFlight += float64(r.held)
+			grp.take(r, presumedEvidence)
+		}
+	}
+}
+
+// joinInsteadOfLearning stops a route with next to no baseline from learning a broad, long queue as its own latency.
+func (g *Gate) joinInsteadOfLearning(r *route, latency float64) bool {
+	excess := latency - r.mean
+	grp := g.groupWithExcess([]*route{r}, excess/3, 2*excess)
+	if r.group.adaptive() || grp == nil || len(grp.members) < 4 || grp.excess < 2*grp.baseline {
+		return false
+	}
+	grp.take(r, presumedEvidence)
+	return true
+}
+
 // placeNewcomer presumes that a route first seen while most others are in one
 // queue is in it too. Left out, it would learn the queue as its baseline.
 func (g *Gate) placeNewcomer(r *route) {

@@ -24,6 +24,8 @@ type probe struct {
 	cold    bool
 	joined  float64
 	repeats int
+	// drainRate is the throughput while the backlog of an onset drained, or 0 if unknown.
+	drainRate float64
 	// onMainGrid says that instances in no doubt share the window too.
 	onMainGrid bool
 
@@ -77,6 +79,7 @@ func (grp *group) beginOnset() {
 		p.cold, p.joined = grp.isCold(), 0
 		p.high.reset()
 		p.low.reset()
+		grp.restartRound()
 	}
 }
 
@@ -92,6 +95,10 @@ func (grp *group) stepProbe() {
 		}
 		return
 	case p.kind == onsetProbe && p.low.opened == 0:
+		p.drainRate = 0
+		if period := &grp.period; period.successes >= 12 {
+			p.drainRate = float64(period.successes) / (now - period.firstSuccess)
+		}
 		grp.deepenOnset()
 	}
 	low, high := &p.low, &p.high
@@ -121,8 +128,14 @@ func (grp *group) stepHigh() {
 	switch {
 	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size():
 		grp.probe.phase = probingLow
+		grp.takeInSuspects()
 		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
-	case high.complete():
+	case !high.complete():
+	case grp.queue.size > grp.held:
+		// It may be the cap that has brought latency down.
+		grp.probe.phase, grp.growing = notProbing, true
+		grp.restartRound()
+	default:
 		grp.lift("recovered", "latency on "+grp.subject()+" is back at its baseline")
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // period counts what arrived and ended between two rounds.
 type period struct {
-	since                               float64
+	since, firstSuccess                 float64
 	arrivals, successes, drops, expired int
 	excess, excessSquares               float64
 	overTarget                          int
@@ -158,7 +158,7 @@ func (grp *group) steer(result reading, confidence float64) {
 	change := grp.law.Update(Sample{
 		Limit: grp.wanted, InFlight: result.inFlight,
 		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
-		Throughput: result.inFlight / result.latency, Successes: result.successes, Drops: result.drops,
+		Throughput: result.throughput(), Successes: result.successes, Drops: result.drops,
 		CPU: grp.gate.cpu(),
 	})
 	wanted := grp.wanted

@@ -28,6 +28,8 @@ type belief struct {
 	checks int
 	// sagged says that concurrency has fallen far without effect since the last confirmation.
 	sagged bool
+	// adopted is the reading on which the baselines were last raised, until a round has tested it.
+	adopted reading
 	// aim is latency over baseline where the law holds it.
 	aim float64
 }
@@ -49,6 +51,9 @@ func (grp *group) judgeOnset(high, low reading) bool {
 	dropping := (high.drops+low.drops)*10 > high.successes+low.successes
 	ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
 	level := !dropping && high.successes > 0 && low.ratio() > max(1.15, math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4))
+	// If a third of the concurrency gave the same throughput, the rest was queueing.
+	sameThroughput := grp.probe.drainRate > 0 && math.Log(low.throughput()/grp.probe.drainRate/0.7) > grp.doubt(low)
+	level = level && !sameThroughput
 	if level && grp.probe.repeats < 2 && grp.gatherSuspects() {
 		grp.probe.repeats++
 		grp.beginOnset()
@@ -86,7 +91,9 @@ func (grp *group) judgeRoutine(above, low reading) {
 	case onGrid && drained:
 		b.gridWorks, b.fruitless = true, 0
 	case onGrid:
-		b.fruitless++
+		if low.ratio() > 0.85*above.ratio() {
+			b.fruitless++
+		}
 	case drained && low.ratio() < 1.25:
 		if b.confirmed || b.solo > 0 {
 			b.solo = min(b.solo+1, 3)
@@ -124,13 +131,21 @@ func (grp *group) mayRaise(onGrid bool) bool {
 	if !b.proven || b.alone() {
 		return true
 	}
-	return onGrid && b.sagged && b.fruitless >= 2 && (grp.probe.onMainGrid || !b.gridWorks)
+	return onGrid && b.fruitless >= 2 && (!b.gridWorks || b.sagged && grp.probe.onMainGrid)
 }
 
 // judgeRounds acts on rounds that contradict the baselines. It returns the
 // factor by which it moved them, or 0 if it has set the cap itself.
 func (grp *group) judgeRounds(result reading) float64 {
 	b, anchor, foot := &grp.belief, grp.anchor, grp.foot
+	if adopted := b.adopted; adopted.successes > 0 && result.inFlight > 1.5*adopted.inFlight {
+		b.adopted = reading{}
+		if result.ratio() > 1.4 && result.throughput() < 1.4*adopted.throughput() {
+			// More concurrency brought no more throughput, so it was a queue after all.
+			b.proven, b.checks = true, 0
+			return grp.distrustBaselines()
+		}
+	}
 	if grp.isBelowBaseline(result, 3) {
 		b.confirmed, b.fruitless = false, 0
 		return grp.rebase(&grp.round, result.ratio()+result.scatter)
@@ -214,7 +229,7 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 			b.checks = 3
 		}
 		// Room for all of the demand at the new latency, and for those who waited.
-		grp.latency, grp.growing = result.latency, true
+		grp.latency, grp.growing, b.adopted = result.latency, true, result
 		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
 		g.blameBackground()
 	}

@@ -8,6 +8,7 @@ import (
 	"log"
 	"regexp"
 	"runtime"
+	"strconv"
 	"sync"
 
 	"github.com/headroom/headroom/adaptive"
@@ -61,7 +62,7 @@ func main() {
 		}
 		for _, c := range sim.Cases() {
 			if pattern.MatchString(c.Name) {
-				jobs = append(jobs, job{trial{Service: c.Service, name: c.Name, healthy: c.Healthy}, options})
+				jobs = append(jobs, job{trial{Service: c.Service, name: c.Name, kind: strconv.FormatUint(seed, 10), healthy: c.Healthy}, options})
 			}
 		}
 	}
