@@ -22,6 +22,8 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
+const notQuick = -1
+
 // Breaker is one circuit breaker. It is safe for concurrent use, runs no
 // goroutine and needs no closing.
 type Breaker struct {
@@ -30,8 +32,8 @@ type Breaker struct {
 	epoch    time.Time
 	// phase is written under mu.
 	phase atomic.Uint32
-	// careful says that a success could open the breaker, by bringing the window up to MinCalls.
-	careful atomic.Bool
+	// quick is the phase while a success can change nothing but a count, and otherwise notQuick.
+	quick atomic.Int64
 
 	_ [64]byte
 	// successes belong in the window's newest bucket. Counting them here spares
@@ -85,6 +87,10 @@ func Classify(err error) Result {
 	if err == nil {
 		return Success
 	}
+	return classifyError(err)
+}
+
+func classifyError(err error) Result {
 	outcome, marked := admit.Marked(err)
 	if marked && outcome == admit.OutcomeIgnored || errors.Is(err, context.Canceled) || errors.Is(err, admit.ErrRefused) {
 		return Ignored
@@ -95,12 +101,21 @@ func Classify(err error) Result {
 // Do runs work and returns its error, or returns an *admit.Refusal without
 // running it. A panic counts as a failure and goes on.
 func (b *Breaker) Do(work func() error) error {
-	ticket, refusal := b.allow()
-	if refusal != nil {
-		return refusal
+	ticket, ok := b.quickTicket()
+	if !ok {
+		var refusal *admit.Refusal
+		if ticket, refusal = b.allow(); refusal != nil {
+			return refusal
+		}
 	}
 	result := Failure
-	defer func() { b.finish(ticket, result) }()
+	defer func() {
+		if result == Success && b.isQuick(ticket) {
+			b.countSuccess()
+		} else {
+			b.finish(ticket, result)
+		}
+	}()
 	err := work()
 	result = Classify(err)
 	return err
@@ -108,6 +123,9 @@ func (b *Breaker) Do(work func() error) error {
 
 // Allow asks for one call, which the caller must then finish. Its error is an *admit.Refusal.
 func (b *Breaker) Allow() (Call, error) {
+	if ticket, ok := b.quickTicket(); ok {
+		return Call{b, ticket}, nil
+	}
 	ticket, refusal := b.allow()
 	if refusal != nil {
 		return Call{}, refusal
@@ -157,6 +175,14 @@ func (b *Breaker) Report(snapshot *admit.Snapshot) {
 	})
 }
 
+// quickTicket and isQuick are the common cases of allow and finish, small enough to be inlined.
+func (b *Breaker) quickTicket() (ticket, bool) {
+	quick := b.quick.Load()
+	return ticket(quick), quick != notQuick && b.settings.Slow == 0
+}
+
+func (b *Breaker) isQuick(t ticket) bool { return b.settings.Slow == 0 && int64(t) == b.quick.Load() }
+
 func (b *Breaker) allow() (ticket, *admit.Refusal) {
 	if current := b.current(); current.state() == Closed {
 		return b.issue(current), nil
@@ -173,10 +199,20 @@ func (b *Breaker) issue(current phase) ticket {
 
 func (b *Breaker) finish(t ticket, result Result) {
 	slow := b.settings.Slow > 0 && t.age(b.now()) > b.settings.Slow
-	if result != Success || slow || t.phase().state() != Closed || b.careful.Load() {
-		b.record(t.phase(), result, slow)
-	} else if t.phase() == b.current() {
+	if result == Success && !slow && int64(t.phase()) == b.quick.Load() {
 		b.countSuccess()
+	} else {
+		b.record(t.phase(), result, slow)
+	}
+}
+
+// setQuickLocked sends successes the long way while one could open the breaker,
+// by bringing the window up to MinCalls.
+func (b *Breaker) setQuickLocked() {
+	if current, counts := b.current(), b.window.total; current.state() != Closed || counts.bad > 0 && counts.calls < int64(b.settings.MinCalls) {
+		b.quick.Store(notQuick)
+	} else {
+		b.quick.Store(int64(current))
 	}
 }
 

@@ -206,7 +206,7 @@ func TestDefaults(t *testing.T) {
 		c.calls(100_000, nil)
 		for range 4 {
 			c.calls(1, errBroken)
-			time.Sleep(500 * time.Millisecond)
+			time.Sleep(250 * time.Millisecond)
 		}
 		c.want(breaker.Closed)
 		c.calls(1, errBroken)

@@ -74,7 +74,7 @@ type Settings struct {
 	MinCalls int
 	// Outage also opens the breaker once every call, and five at least, has
 	// failed for this long, so that a window full of earlier successes cannot
-	// hide a dead dependency. Default: 2 s if Trigger, Threshold, Above and
+	// hide a dead dependency. Default: 1 s if Trigger, Threshold, Above and
 	// MinCalls are all left unset, and otherwise none.
 	Outage time.Duration
 	// OpenFor is how long an open breaker refuses before it probes. Default: 10 s.
@@ -148,7 +148,7 @@ func (s Settings) validateSizes() error {
 
 func (s Settings) withDefaults() Settings {
 	if s.Trigger == ErrorRatio && s.Threshold == 0 && !s.Above && s.MinCalls == 0 {
-		s.Outage = cmp.Or(s.Outage, 2*time.Second)
+		s.Outage = cmp.Or(s.Outage, time.Second)
 	}
 	threshold, minCalls := 0.5, min(20, cmp.Or(s.WindowCalls, 20))
 	if s.Trigger == ErrorCount {

@@ -63,13 +63,16 @@ func (b *Breaker) refuseLocked(retryAfter time.Duration) *admit.Refusal {
 }
 
 func (b *Breaker) countSuccess() {
-	if b.successes.Add(1) == 1 && b.window.step > 0 {
+	if b.successes.Add(1) == 1 {
 		b.dateSuccesses()
 	}
 }
 
 // dateSuccesses makes the newest bucket the one of this moment, and has it settled when it ends.
 func (b *Breaker) dateSuccesses() {
+	if b.window.step == 0 {
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := b.now()
@@ -129,7 +132,7 @@ func (b *Breaker) recordCallLocked(result Result, bad bool) {
 		b.streak.failures++
 	}
 	counts := b.window.total
-	b.careful.Store(counts.bad > 0 && counts.calls < int64(s.MinCalls))
+	b.setQuickLocked()
 	if s.reached(counts) {
 		verb := "failed"
 		if s.Trigger == SlowRatio {
@@ -162,8 +165,8 @@ func (b *Breaker) changeLocked(state State, now time.Duration, reason, cause str
 	b.since, b.streak, b.probes = now, streak{}, probes{}
 	b.successes.Store(0)
 	b.window.empty()
-	b.careful.Store(false)
 	b.phase.Store(uint32(old.next(state)))
+	b.setQuickLocked()
 	if state == Open {
 		b.trips++
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/breaker"
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -26,12 +27,7 @@ var (
 )
 
 func newGuard(t testing.TB) *headroom.Guard {
-	guard, err := headroom.New(headroom.WithoutSystem())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(guard.Close)
-	return guard
+	return guardtest.New(t, headroom.WithoutSystem())
 }
 
 // caller is a client under test, in virtual time.

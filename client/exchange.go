@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -127,7 +128,9 @@ func (e *Exchange) admit(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		e.permit, err = d.guard.Acquire(ctx, e.call.Request)
+		request := e.call.Request
+		request.Route = cmp.Or(request.Route, d.label)
+		e.permit, err = d.guard.Acquire(ctx, request)
 	}
 	switch {
 	case err == nil:
@@ -190,7 +193,11 @@ func (e *Exchange) record(ctx context.Context, result Result) (retriable bool) {
 		d.failed.Add(1)
 		d.throttle.countAccepted(&e.call)
 	case PushedBack, Unavailable:
-		outcome, retriable = admit.OutcomeOverloaded, true
+		retriable = true
+		// A tenant may be refused for its own quota, which must not shrink a cap that all share.
+		if e.call.Request.Tenant == "" {
+			outcome = admit.OutcomeOverloaded
+		}
 		if result.Verdict == Unavailable && (!e.setup.defaultBreaker || now-time.Duration(d.lastSuccess.Load()) > shedding) {
 			health = breaker.Failure
 			d.failed.Add(1)

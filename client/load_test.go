@@ -252,6 +252,27 @@ func TestAHealthyDependencyIsNeverCutOff(t *testing.T) {
 	}
 }
 
+func TestOneTenantsQuotaHoldsBackNoOther(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		calls, dice := client.New(newGuard(t)), newDice()
+		as := func(tenant string, err error) handler {
+			return func(ctx context.Context) error {
+				return calls.Do(ctx, client.Call{Dependency: "api", Request: headroom.Request{Tenant: tenant}}, func(context.Context) error {
+					if time.Sleep(time.Millisecond); err == nil {
+						time.Sleep(dice.about(100 * time.Millisecond))
+					}
+					return err
+				})
+			}
+		}
+		offer(20, 10*time.Second, 0, as("quiet", nil))
+		go offer(500, 30*time.Second, 0, as("noisy", &headroom.Refusal{Reason: "rate_limit", RetryAfter: time.Minute}))
+		if sent, onTime := offer(20, 30*time.Second, 300*time.Millisecond, as("quiet", nil)); onTime < 0.99*sent {
+			t.Errorf("the quiet tenant had %v of %v on time", onTime, sent)
+		}
+	})
+}
+
 func TestTheCapProtectsAServerThatHasNone(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		guard := newGuard(t)
