@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom"
@@ -21,11 +22,13 @@ type proxyCommand struct {
 	Listen   string `required:"" placeholder:"ADDR" help:"Where to listen, such as :8000."`
 	Upstream string `required:"" placeholder:"URL" help:"The service to protect, such as http://localhost:8080; h2c:// if it speaks only HTTP/2."`
 
-	Rules     string `placeholder:"FILE|URL" help:"Rules, reloaded when they change. \"redis\" means those published on the --redis server."`
-	RulesName string `placeholder:"NAME" help:"With --rules redis, the name that the rules were published under. Default: default."`
+	Rules     string `placeholder:"FILE|URL" help:"Rules, reloaded when they change. redis or redis:NAME means those published on the --redis server."`
 	Redis     string `placeholder:"URL" env:"HEADROOM_REDIS" help:"The Redis that holds shared limits, such as redis://localhost:6379."`
 	Admin     string `placeholder:"ADDR" help:"Serve the console at / and metrics at /metrics, such as on localhost:9000."`
 	TokenFile string `placeholder:"FILE" help:"A file with the token that lets the console change things. Default: the variable HEADROOM_CONSOLE_TOKEN."`
+
+	RedisPrefix  string        `default:"headroom" help:"The start of the keys of shared limits, to keep services on one Redis apart."`
+	RedisTimeout time.Duration `default:"40ms" help:"The longest that a request waits for Redis."`
 
 	TLSCert string        `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Listen with TLS, with this PEM certificate chain."`
 	TLSKey  string        `name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
@@ -38,12 +41,15 @@ type proxyCommand struct {
 }
 
 func (c *proxyCommand) Validate() error {
+	name, inRedis := c.rulesInRedis()
 	switch {
+	case strings.HasPrefix(name, "//"):
+		return errors.New("--rules takes no Redis URL; write --rules redis --redis URL")
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be above 0, such as 30s")
 	case c.Drain < 0:
 		return errors.New("--drain must be 0 or more, such as 25s")
-	case c.Rules == rulesInRedis && c.Redis == "":
+	case inRedis && c.Redis == "":
 		return errors.New("--rules redis needs --redis; for a file of that name, write ./redis")
 	case c.TokenFile != "" && c.Admin == "":
 		return errors.New("--token-file is for the console; add --admin")

@@ -3,15 +3,25 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/degrade"
+	"github.com/headroom/headroom/quota/redisquota"
 	"github.com/headroom/headroom/rules"
+	"github.com/headroom/headroom/rules/redisrules"
 )
 
-// rulesInRedis is the value of --rules that means the rules published on the --redis server.
-const rulesInRedis = "redis"
+// rulesInRedis reads --rules as "redis" or "redis:NAME".
+func (c *proxyCommand) rulesInRedis() (name string, ok bool) {
+	if source, name, _ := strings.Cut(c.Rules, ":"); source == "redis" {
+		return name, true
+	}
+	return "", false
+}
 
 // watchRules keeps the rules in force until stop is called. With no --rules
 // they are empty, and the console can still add some.
@@ -22,7 +32,15 @@ func (c *proxyCommand) watchRules(ctx context.Context, guard *headroom.Guard, ca
 	}
 	options, closeStore := []rules.Option{rules.WithClient(calls), rules.WithLevels(levels)}, func() {}
 	if c.Redis != "" {
-		return nil, nil, fmt.Errorf("--redis is not available yet")
+		logging.Disable() // go-redis logs each failed dial; the store reports an outage once
+		store, err := redisquota.Open(c.Redis, redisquota.WithGuard(guard), redisquota.WithPrefix(c.RedisPrefix), redisquota.WithTimeout(c.RedisTimeout))
+		if err != nil {
+			return nil, nil, fmt.Errorf("--redis: %w", err)
+		}
+		options, closeStore = append(options, rules.WithStore(store)), store.Close
+		if name, ok := c.rulesInRedis(); ok {
+			source = redisrules.New(store.Client(), name)
+		}
 	}
 	if live, err = rules.Watch(ctx, guard, source, options...); err != nil {
 		closeStore()

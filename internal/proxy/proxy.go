@@ -11,6 +11,7 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"sync"
@@ -51,7 +52,7 @@ func New(config Config) *Proxy {
 	p := &Proxy{Config: config, transports: newTransports(config.Upstream, config.Timeout)}
 	p.reverse = &httputil.ReverseProxy{
 		Rewrite:      p.rewrite,
-		Transport:    headroomhttp.Transport(config.Calls, p.transports),
+		Transport:    headroomhttp.Transport(config.Calls, p.transports, headroomhttp.WithCallTenant(peerAddress)),
 		BufferPool:   new(bufferPool),
 		ErrorHandler: p.fail,
 		ErrorLog:     log.New(io.Discard, "", 0), // a line for each broken stream would be a flood
@@ -102,6 +103,12 @@ func (p *Proxy) rewrite(request *httputil.ProxyRequest) {
 	if in.Trailer != nil {
 		out.Trailer = in.Trailer // the values arrive after the body, in this map and not in its copy
 	}
+}
+
+// peerAddress keeps the upstream's 429s to one client from throttling the others.
+func peerAddress(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return host
 }
 
 // fail replies to a request that the upstream did not answer.
