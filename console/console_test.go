@@ -141,7 +141,7 @@ func TestVerdictNamesEachCause(t *testing.T) {
 		"a rule":          {[]headroom.Option{refuse(admit.ReasonRateLimit)}, []string{"warning", "Refusing 100%", "Rule per-ip: 50/s for each ip."}},
 		"a breaker":       {[]headroom.Option{refuse(admit.ReasonBreakerOpen)}, []string{"Breaker stock is open"}},
 		"a feature":       {[]headroom.Option{refuse(admit.ReasonFeatureOff)}, []string{"Feature coupons is off"}},
-		"a user's check":  {[]headroom.Option{refuse("maintenance")}, []string{`"maintenance"`, "200 of 200 requests a second. None is critical."}},
+		"a user's check":  {[]headroom.Option{refuse("maintenance")}, []string{`"maintenance"`, "200 of 200 requests a second", "None is critical."}},
 		"shadow mode":     {[]headroom.Option{refuse("maintenance"), headroom.WithMode(headroom.Shadow)}, []string{"warning", "Shadow: would refuse"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -145,7 +145,7 @@ func what(routes []routeRates, refusals []refusalRate, sum rates, refused func(r
 	if critical > 0 {
 		priorities = formatShare(critical, refused(sum)) + " of them are critical."
 	}
-	return append(firstFew(lines), fmt.Sprintf("%s of %s requests a second. %s", formatNumber(refused(sum)), formatNumber(sum.all()), priorities))
+	return append(firstFew(lines), fmt.Sprintf("%s of %s requests a second.\n%s", formatNumber(refused(sum)), formatNumber(sum.all()), priorities))
 }
 
 // firstFew returns the first distinct lines, and says how many it left out.
