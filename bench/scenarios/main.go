@@ -9,16 +9,13 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/headroom/headroom/bench/internal/limiter"
 	"github.com/headroom/headroom/bench/internal/rig"
 	"github.com/headroom/headroom/bench/internal/scenario"
-	"github.com/headroom/headroom/bench/internal/work"
 )
 
 type command struct {
@@ -29,7 +26,8 @@ type command struct {
 	FirstSeed uint64        `default:"1" help:"The seed of the first run."`
 	Scored    time.Duration `short:"t" help:"A shorter scored time, for a quick look."`
 	Calm      time.Duration `help:"A shorter calm before it."`
-	Parallel  int           `short:"j" default:"4" help:"How many light runs go side by side."`
+	Parallel  int           `short:"j" default:"4" help:"How many light runs go side by side. One above 1,500 requests a second counts twice."`
+	Repeat    bool          `default:"true" negatable:"" help:"Repeat each disturbed run once, alone."`
 	Events    bool          `short:"e" help:"Print Headroom's events."`
 	Timeline  bool          `help:"Print each run in steps of 100 ms."`
 	Plots     bool          `help:"Plot goodput, latency and cap over time, for each scenario chosen."`
@@ -114,70 +112,4 @@ func choose(patterns, names []string, group string, members []string) ([]string,
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 	}), nil
-}
-
-func (c *command) runAll(ctx context.Context, pairs []pair) error {
-	machine := rig.Rig{CPU: work.MeasureCPU(), Headroom: c.Headroom}
-	if slices.ContainsFunc(pairs, func(p pair) bool { return p.limiter == rig.Proxy }) {
-		if err := machine.BuildHeadroom(ctx, c.Out); err != nil {
-			return err
-		}
-	}
-	progress := progress{total: len(pairs) * int(c.Seeds), start: time.Now()}
-	fmt.Fprintf(os.Stderr, "runs: %d, about %v\n", progress.total, c.estimate(pairs))
-	for _, alone := range []bool{false, true} {
-		group, ctx := errgroup.WithContext(ctx)
-		if group.SetLimit(c.Parallel); alone {
-			group.SetLimit(1)
-		}
-		for _, p := range pairs {
-			if p.scenario.NeedsMachine() != alone {
-				continue
-			}
-			forget := sync.OnceValue(func() error { return forgetRuns(c.Out, p) })
-			for seed := range c.Seeds {
-				group.Go(func() error {
-					run, err := machine.Run(ctx, p.scenario, p.limiter, c.FirstSeed+seed)
-					if err != nil {
-						return fmt.Errorf("%s with %s: %w", p.scenario.Name, p.limiter, err)
-					}
-					progress.finished(run)
-					return errors.Join(forget(), saveRun(c.Out, run))
-				})
-			}
-		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *command) estimate(pairs []pair) time.Duration {
-	var alone, light, longest time.Duration
-	for _, p := range pairs {
-		length := p.scenario.Length() + scenario.Timeout
-		if p.scenario.NeedsMachine() {
-			alone += length + 3*time.Second
-		} else {
-			light, longest = light+length, max(longest, length)
-		}
-	}
-	seeds := time.Duration(c.Seeds)
-	return (alone*seeds + max(longest, light*seeds/time.Duration(c.Parallel))).Round(time.Second)
-}
-
-type progress struct {
-	mu          sync.Mutex
-	done, total int
-	start       time.Time
-}
-
-func (p *progress) finished(run *rig.Run) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.done++
-	fmt.Fprintf(os.Stderr, "[%d/%d %v] %s, %s, seed %d: score %.3f, refused %.1f%%, generator lag p99 %v %s\n",
-		p.done, p.total, time.Since(p.start).Round(time.Second), run.Scenario, run.Limiter, run.Seed,
-		run.Score.Value(), 100*run.Refused.Value(), run.LagP99.Round(100*time.Microsecond), run.FirstFailure)
 }

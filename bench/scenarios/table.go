@@ -64,6 +64,13 @@ func (s series) cell(c column) string {
 	return ""
 }
 
+func (s series) warning() string {
+	if slices.ContainsFunc(s, (*rig.Run).Disturbed) {
+		return " (disturbed)"
+	}
+	return ""
+}
+
 // detailTable has a row for each scenario and limiter, and each figure's own median.
 func detailTable(all []series) string {
 	rows := [][]string{{"scenario", "limiter", "runs"}}
@@ -71,7 +78,7 @@ func detailTable(all []series) string {
 		rows[0] = append(rows[0], c.title)
 	}
 	for _, runs := range all {
-		row := []string{runs[0].Scenario, runs[0].Limiter, fmt.Sprintf("%d x %.0f s", len(runs), runs[0].Scored.Seconds())}
+		row := []string{runs[0].Scenario, runs[0].Limiter, fmt.Sprintf("%d x %.0f s", len(runs), runs[0].Scored.Seconds()) + runs.warning()}
 		for _, c := range columns() {
 			row = append(row, runs.cell(c))
 		}
@@ -87,7 +94,7 @@ func scoreTable(all []series) string {
 		if rows[len(rows)-1][0] != runs[0].Scenario {
 			rows = append(rows, append([]string{runs[0].Scenario}, make([]string, len(limiterNames()))...))
 		}
-		rows[len(rows)-1][slices.Index(rows[0], runs[0].Limiter)] = runs.cell(columns()[0])
+		rows[len(rows)-1][slices.Index(rows[0], runs[0].Limiter)] = runs.cell(columns()[0]) + runs.warning()
 	}
 	return markdown.Table(rows)
 }

@@ -46,6 +46,9 @@ type Run struct {
 	Trace
 }
 
+// Disturbed reports whether the generator fell behind, or other programs took CPU that the scenario needs.
+func (r *Run) Disturbed() bool { return r.LagP99 > 20*time.Millisecond || r.CPU.Others.Value() > 0.05 }
+
 // Run measures the CPU's capacity if the scenario needs it, and then runs the scenario.
 func (r Rig) Run(ctx context.Context, s scenario.Scenario, limiterName string, seed uint64) (*Run, error) {
 	run := &Run{Scenario: s.Name, Limiter: limiterName, Seed: seed, Calm: s.Calm(), Scored: s.Length() - s.Calm()}
