@@ -105,8 +105,8 @@ func (l *Limiter) newAllowance(spec meter.Spec, previous *allowance) (*allowance
 func (l *Limiter) Allow(key string) bool {
 	allowance, countedAs := l.allowanceOf(key)
 	verdict := allowance.take(countedAs, 1, 0)
-	l.count(key, verdict.OK)
-	return verdict.OK || l.shadow
+	l.count(key, verdict.OK())
+	return verdict.OK() || l.shadow
 }
 
 // Take takes units for key, after a delay of up to Config.MaxWait. Otherwise it
@@ -130,15 +130,15 @@ func (l *Limiter) acquire(ctx context.Context, key string, units int64, patient 
 	for ctx.Err() == nil {
 		patience := within(ctx, maxWait)
 		verdict := allowance.take(countedAs, units, patience)
-		if !verdict.OK && patient && !l.shadow && verdict.Wait > 0 && verdict.Reset <= patience {
+		if !verdict.OK() && patient && !l.shadow && verdict.Wait > 0 && verdict.Reset <= patience {
 			sleep(ctx, verdict.Wait)
 			continue
 		}
-		l.count(key, verdict.OK)
+		l.count(key, verdict.OK())
 		switch {
 		case l.shadow:
 			return nil
-		case !verdict.OK:
+		case !verdict.OK():
 			return l.refusal(allowance, verdict)
 		case sleep(ctx, verdict.Wait):
 			return nil
@@ -167,7 +167,7 @@ func (l *Limiter) CheckKey(ctx context.Context, admission *admit.Admission, key 
 func (l *Limiter) Charge(ctx context.Context, admission *admit.Admission, key string) {
 	allowance, countedAs := l.allowanceOf(key)
 	units := l.units(ctx, &admission.Request)
-	if verdict := allowance.take(countedAs, units, 0); verdict.OK {
+	if verdict := allowance.take(countedAs, units, 0); verdict.OK() {
 		l.receipt().hold(admission, allowance, countedAs, verdict.Mark, units)
 	}
 }
@@ -176,7 +176,7 @@ func (l *Limiter) Charge(ctx context.Context, admission *admit.Admission, key st
 func (l *Limiter) Peek(admission *admit.Admission, key string) *admit.Refusal {
 	allowance, countedAs := l.allowanceOf(key)
 	verdict := allowance.take(countedAs, 1, 0)
-	if l.count(key, verdict.OK); !verdict.OK {
+	if l.count(key, verdict.OK()); !verdict.OK() {
 		return l.refuse(admission, l.refusal(allowance, verdict))
 	}
 	allowance.counter.Refund(countedAs, 1, verdict.Mark)
@@ -199,7 +199,7 @@ func (l *Limiter) check(ctx context.Context, admission *admit.Admission, key str
 	allowance, countedAs := l.allowanceOf(key)
 	units := l.units(ctx, &admission.Request)
 	verdict := allowance.take(countedAs, units, within(ctx, l.maxWait))
-	if l.count(key, verdict.OK); !verdict.OK {
+	if l.count(key, verdict.OK()); !verdict.OK() {
 		r.recycle()
 		return l.refuse(admission, l.refusal(allowance, verdict))
 	}

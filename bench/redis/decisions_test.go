@@ -92,27 +92,21 @@ func closedLoop(b *testing.B, server *redistest.Server, callers int, allow func(
 
 func BenchmarkDecisions(b *testing.B) {
 	server := redistest.Start(b)
-	for _, shape := range []struct{ callers, keys int }{{1, 1}, {64, 1}, {64, 64}} {
-		keys := make([]string, shape.callers)
+	const callers = 64
+	for _, distinct := range []int{1, callers} {
+		keys := make([]string, callers)
 		for i := range keys {
-			keys[i] = strconv.Itoa(i % shape.keys)
+			keys[i] = strconv.Itoa(i % distinct)
 		}
-		name := fmt.Sprintf("callers=%d/keys=%d/", shape.callers, shape.keys)
+		name := fmt.Sprintf("keys=%d/", distinct)
 		b.Run(name+"redis_rate", func(b *testing.B) {
-			client := goredis.NewClient(&goredis.Options{Addr: server.Addr, PoolSize: shape.callers})
-			defer client.Close()
-			peer := redis_rate.NewLimiter(client)
-			// Its arithmetic is in seconds since 2017, too coarse for a much higher rate.
-			limit := redis_rate.PerSecond(1_000_000)
-			closedLoop(b, server, shape.callers, func(caller int) bool {
-				result, err := peer.Allow(context.Background(), keys[caller], limit)
-				return err == nil && result.Allowed == 1
-			})
+			allow := newPeer(b, server, callers)
+			closedLoop(b, server, callers, func(caller int) bool { return allow(keys[caller]) })
 		})
 		for i, sharing := range []quota.Sharing{quota.Exact, quota.Leased} {
 			b.Run(name+[]string{"exact", "leased"}[i], func(b *testing.B) {
 				limiter := newSureFleet(b, 1, server.URL, sharing).limiters[0]
-				closedLoop(b, server, shape.callers, func(caller int) bool { return limiter.Allow(keys[caller]) })
+				closedLoop(b, server, callers, func(caller int) bool { return limiter.Allow(keys[caller]) })
 			})
 		}
 	}
@@ -126,5 +120,37 @@ func BenchmarkInstances(b *testing.B) {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
 			closedLoop(b, server, 200, func(caller int) bool { return f.limiters[caller%size].Allow("") })
 		})
+	}
+}
+
+// BenchmarkLoneCaller has both take turns, as a round trip's time drifts by more than they differ.
+func BenchmarkLoneCaller(b *testing.B) {
+	const turn = 100
+	server := redistest.Start(b)
+	limiter := newSureFleet(b, 1, server.URL, quota.Exact).limiters[0]
+	sides := []func(string) bool{limiter.Allow, newPeer(b, server, 1)}
+	var spent [2]time.Duration
+	for b.Loop() {
+		for side, allow := range sides {
+			start := time.Now()
+			for range turn {
+				if !allow("key") {
+					b.Fatal("a request was refused")
+				}
+			}
+			spent[side] += time.Since(start)
+		}
+	}
+	b.ReportMetric(spent[0].Seconds()*1e6/float64(b.N*turn), "exact-µs")
+	b.ReportMetric(spent[1].Seconds()*1e6/float64(b.N*turn), "redis_rate-µs")
+}
+
+func newPeer(b *testing.B, server *redistest.Server, connections int) (allow func(key string) bool) {
+	client := goredis.NewClient(&goredis.Options{Addr: server.Addr, PoolSize: connections})
+	b.Cleanup(func() { client.Close() })
+	peer := redis_rate.NewLimiter(client)
+	return func(key string) bool {
+		result, err := peer.Allow(context.Background(), key, redis_rate.PerSecond(1_000_000))
+		return err == nil && result.Allowed == 1
 	}
 }

@@ -123,7 +123,7 @@ func (c *counter) ask(r *record, now, units int64, maxWait time.Duration, leased
 	answered = c.store.queue.do(o)
 	r.mu.Lock()
 	c.settle(r, o, now, answered, renews)
-	if answered && leased && !o.reply.OK {
+	if answered && leased && !o.reply.OK() {
 		// A lease that arrived meanwhile may be what emptied the count.
 		if verdict, decided := c.spend(r, c.clock.Now(), units); decided {
 			return verdict, true
@@ -161,7 +161,7 @@ func (c *counter) Refund(key string, units, mark int64) {
 	r := c.lock(key, now)
 	defer r.mu.Unlock()
 	switch {
-	case mark <= 0:
+	case mark < 0:
 		r.share.refund(now, units, mark)
 	case c.terms != nil && (r.lease.refund(units, mark) || !c.terms.windowed):
 	case !c.store.down():

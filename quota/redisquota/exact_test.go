@@ -52,10 +52,10 @@ func TestScriptAgreesWithLocalCounting(t *testing.T) {
 			setClock(at)
 			units, maxWait := 1+random.Int64N(9), time.Duration(random.IntN(2))*110*time.Millisecond
 			want, got := local.TakeAt(origin.Add(at).UnixNano(), "", units, maxWait), shared.Take("", units, maxWait)
-			if got.OK != want.OK || got.Remaining != want.Remaining || max((got.Wait-want.Wait).Abs(), (got.Reset-want.Reset).Abs()) > 50*time.Microsecond {
+			if got.OK() != want.OK() || got.Remaining != want.Remaining || max((got.Wait-want.Wait).Abs(), (got.Reset-want.Reset).Abs()) > 50*time.Microsecond {
 				t.Fatalf("%+v, step %d: got %+v, want %+v", limit, step, got, want)
 			}
-			if got.OK && random.IntN(5) == 0 {
+			if got.OK() && random.IntN(5) == 0 {
 				local.Refund("", units, want.Mark)
 				shared.Refund("", units, got.Mark)
 			}

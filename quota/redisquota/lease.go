@@ -95,7 +95,7 @@ func (c *counter) spend(r *record, now, units int64) (_ meter.Verdict, decided b
 		return meter.Verdict{}, false
 	}
 	verdict := meter.Verdict{Remaining: l.latest.Remaining + held, Reset: time.Duration(max(l.resetAt-now, 0))}
-	if verdict.OK = units <= held; verdict.OK {
+	if units <= held {
 		verdict.Mark = l.take(now, units)
 		verdict.Remaining -= units
 	} else {

@@ -39,7 +39,6 @@ type operation struct {
 }
 
 type reply struct {
-	// Verdict.OK says that the units needed were granted.
 	meter.Verdict
 	granted int64
 	// valid is how long granted units may be spent, or 0 if the algorithm sets no bound.
@@ -71,20 +70,21 @@ func (o *operation) appendTo(packed []byte) []byte {
 		float64(limit.Count), micros(limit.Per), o.burst, micros(limit.WarmUp), limit.ColdFactor, micros(demandMemory(limit)),
 		float64(o.need), float64(o.want), micros(o.maxWait), float64(o.asked), float64(o.returned), float64(o.mark),
 	} {
-		packed = binary.LittleEndian.AppendUint64(packed, math.Float64bits(number))
+		packed = appendNumber(packed, number)
 	}
 	return packed
+}
+
+func appendNumber(packed []byte, number float64) []byte {
+	return binary.LittleEndian.AppendUint64(packed, math.Float64bits(number))
 }
 
 func (o *operation) readReply(packed []byte) {
 	number := func(i int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(packed[i*numberSize:])) }
 	duration := func(i int) time.Duration { return meter.Span(number(i) * float64(time.Microsecond)) }
-	granted := int64(number(0))
 	o.reply = reply{
-		Verdict: meter.Verdict{
-			OK: granted >= o.need, Wait: duration(1), Remaining: int64(number(2)), Reset: duration(3), Mark: int64(math.Ceil(number(4))),
-		},
-		granted: granted, valid: duration(5), demand: number(6),
+		Verdict: meter.Verdict{Wait: duration(1), Remaining: int64(number(2)), Reset: duration(3), Mark: int64(math.Ceil(number(4)))},
+		granted: int64(number(0)), valid: duration(5), demand: number(6),
 	}
 }
 

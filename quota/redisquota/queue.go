@@ -23,6 +23,12 @@ type queue struct {
 	// exchange reports whether the operations were answered. It returns when ctx ends.
 	exchange func(ctx context.Context, operations []*operation) bool
 
+	// The sender's context serves all batches whose deadlines are close, as
+	// starting a timer for each would slow a lone caller.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	deadline time.Time
+
 	mu      sync.Mutex
 	sending bool
 	closed  bool
@@ -104,9 +110,14 @@ func (q *queue) drain(b *batch) {
 }
 
 func (q *queue) send(b *batch) {
-	ctx, cancel := context.WithDeadline(context.Background(), b.deadline)
-	defer cancel()
-	b.answered = q.exchange(ctx, b.operations)
+	if b.deadline.Sub(q.deadline) > q.timeout/16 {
+		if q.cancel != nil {
+			q.cancel()
+		}
+		q.deadline = b.deadline
+		q.ctx, q.cancel = context.WithDeadline(context.Background(), b.deadline)
+	}
+	b.answered = q.exchange(q.ctx, b.operations)
 	for _, o := range b.operations {
 		if o.done != nil {
 			o.done(b.answered)

@@ -3,7 +3,6 @@ package redisquota
 import (
 	"context"
 	"errors"
-	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,7 +18,7 @@ func (s *Store) send(ctx context.Context, operations []*operation) error {
 		return s.sendToCluster(ctx, operations)
 	}
 	call := s.newCall(s.receiptKey, operations)
-	return call.read(s.script.Run(ctx, s.client, call.keys, call.arguments...))
+	return call.read(s.script.Run(ctx, s.client, call.keys, call.packed))
 }
 
 // sendToCluster makes a call for each key, as a script may touch only one slot.
@@ -44,7 +43,7 @@ func (s *Store) pipeline(ctx context.Context, calls []call, run func(context.Con
 	pipeline := s.client.Pipeline()
 	commands := make([]*redis.Cmd, len(calls))
 	for i, call := range calls {
-		commands[i] = run(ctx, pipeline, call.keys, call.arguments...)
+		commands[i] = run(ctx, pipeline, call.keys, call.packed)
 	}
 	_, err := pipeline.Exec(ctx)
 	for i := 0; i < len(calls) && err == nil; i++ {
@@ -57,12 +56,12 @@ func (s *Store) pipeline(ctx context.Context, calls []call, run func(context.Con
 type call struct {
 	operations []*operation
 	keys       []string
-	arguments  []any
+	packed     []byte
 }
 
 func (s *Store) newCall(receiptKey string, operations []*operation) call {
 	keys := append(make([]string, 0, 1+len(operations)), receiptKey)
-	packed := make([]byte, 0, operationSize*len(operations))
+	packed := appendNumber(make([]byte, 0, numberSize+operationSize*len(operations)), float64(s.sequence))
 	for _, o := range operations {
 		keys, packed = append(keys, o.key), o.appendTo(packed)
 	}
@@ -71,7 +70,7 @@ func (s *Store) newCall(receiptKey string, operations []*operation) call {
 			keys = append(keys, o.key+":log")
 		}
 	}
-	return call{operations, keys, []any{strconv.FormatUint(s.sequence, 10), packed}}
+	return call{operations, keys, packed}
 }
 
 func (c *call) read(command *redis.Cmd) error {

@@ -47,13 +47,13 @@ func (c *counter) learn(r *record, o *operation, now int64) {
 	c.usualShare.Store(math.Float64bits(usual + (s.part-usual)/usualKeys))
 }
 
-// decideAlone applies the failure policy. Its marks are 0 or less.
+// decideAlone applies the failure policy. Its marks are negative.
 func (c *counter) decideAlone(r *record, now, units int64, maxWait time.Duration) meter.Verdict {
 	s := &r.share
 	r.asked = 0 // or Redis would later hear of it as if it were new
 	switch c.onFailure {
 	case meter.AllowAll:
-		return meter.Verdict{OK: true, Remaining: c.limit.Burst}
+		return meter.Verdict{Remaining: c.limit.Burst, Mark: -1}
 	case meter.RefuseAll:
 		return meter.Verdict{Wait: retryWhileDown, Reset: retryWhileDown}
 	}
@@ -64,7 +64,7 @@ func (c *counter) decideAlone(r *record, now, units int64, maxWait time.Duration
 		return meter.Verdict{Wait: retryWhileDown, Reset: retryWhileDown}
 	}
 	verdict := s.alone.Take(now, units, maxWait)
-	verdict.Mark, s.refused = -verdict.Mark, s.refused || !verdict.OK
+	verdict.Mark, s.refused = -verdict.Mark, s.refused || !verdict.OK()
 	return verdict
 }
 

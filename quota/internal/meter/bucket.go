@@ -44,7 +44,7 @@ func (l *tokenBucket) take(b *bucket, now, units int64, maxWait time.Duration) V
 	debt += float64(units)
 	remaining := max(int64(l.burst-debt+slack), 0)
 	return Verdict{
-		OK: true, Wait: wait, Remaining: remaining, Mark: l.book(b, now, debt),
+		Wait: wait, Remaining: remaining, Mark: l.book(b, now, debt),
 		Reset: Span((debt + float64(remaining+1) - l.burst) * l.interval),
 	}
 }
@@ -75,7 +75,7 @@ func (l *pacing) charge(b *bucket, now int64, cost float64, maxWait time.Duratio
 		return Verdict{Wait: wait - maxWait, Reset: wait}
 	}
 	paidAt := l.book(b, now, debt+cost)
-	return Verdict{OK: true, Wait: wait, Reset: time.Duration(paidAt - now), Mark: paidAt}
+	return Verdict{Wait: wait, Reset: time.Duration(paidAt - now), Mark: paidAt}
 }
 
 // credit frees only the last turn. Moving the queue up for an earlier one would

@@ -54,7 +54,7 @@ func (c *local[S]) TakeAt(now int64, key string, units int64, maxWait time.Durat
 		entry = shard.Add(hash, now)
 	}
 	verdict := c.law.take(&entry.state, now, units, maxWait)
-	if !verdict.OK {
+	if !verdict.OK() {
 		entry.refusedUntil = now + int64(verdict.Wait+offenderMemory)
 	}
 	shard.Unlock()

@@ -36,7 +36,7 @@ func (l *slidingLog) take(h *history, now, units int64, _ time.Duration) Verdict
 	for range units {
 		h.times = append(h.times, now)
 	}
-	return Verdict{OK: true, Remaining: room - units, Reset: time.Duration(h.times[h.expired] + l.per - now), Mark: now}
+	return Verdict{Remaining: room - units, Reset: time.Duration(h.times[h.expired] + l.per - now), Mark: now}
 }
 
 func (l *slidingLog) refund(h *history, now, units, takenAt int64) {

@@ -47,7 +47,7 @@ func TestStepsOfTheClockMintNothing(t *testing.T) {
 		}{{0, 10}, {-8 * time.Hour, 0}, {0, 0}, {24 * time.Hour, 10}} {
 			passed := 0
 			for range 30 {
-				if verdict := counter.TakeAt(now+int64(step.offset), "", 1, 0); verdict.OK {
+				if verdict := counter.TakeAt(now+int64(step.offset), "", 1, 0); verdict.OK() {
 					passed++
 				} else if verdict.Wait <= 0 || verdict.Wait > 2*time.Second {
 					t.Errorf("%v: the wait is %v", algorithm, verdict.Wait)

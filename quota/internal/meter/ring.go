@@ -50,7 +50,7 @@ func (l *slidingWindow) takeFrom(room int64, r *ring, now, units int64) Verdict 
 		return Verdict{Wait: wait, Remaining: max(room, 0), Reset: wait}
 	}
 	r.counts[r.index%Slices] += uint32(units)
-	return Verdict{OK: true, Remaining: room - units, Reset: l.until(r, now, 1), Mark: r.index}
+	return Verdict{Remaining: room - units, Reset: l.until(r, now, 1), Mark: r.index}
 }
 
 func (l *slidingWindow) refund(r *ring, now, units, index int64) {

@@ -85,7 +85,7 @@ func (s *Shard[V]) Find(hash uint64) *V {
 func (s *Shard[V]) Add(hash uint64, now int64) *V {
 	if s.size >= s.maxKeys {
 		s.remove(s.leastWorthy(now))
-	} else if 3*(s.size+1) > 2*len(s.slots) {
+	} else if 5*(s.size+1) > 4*len(s.slots) {
 		s.rebuild(now)
 	}
 	slot := s.probe(hash)
@@ -114,7 +114,7 @@ func (s *Shard[V]) rebuild(now int64) {
 		}
 	}
 	length := firstSlots
-	for 2*length < 3*min(2*s.size, s.maxKeys) {
+	for 4*length < 5*min(2*s.size, s.maxKeys) {
 		length *= 2
 	}
 	s.slots = make([]slot[V], length)

@@ -50,7 +50,7 @@ func (l *warmWindow) take(w *warmingRing, now, units int64, _ time.Duration) Ver
 	if wanted >= count/(l.cold+1) {
 		w.busyFor = float64(l.window.width * Slices)
 	}
-	if !verdict.OK && wanted <= count {
+	if !verdict.OK() && wanted <= count {
 		needed := (l.cold - count/(wanted-0.5)) / (l.cold - 1)
 		verdict.Wait = min(verdict.Wait, Span((needed-w.warmth)*l.period)+time.Microsecond)
 	}

@@ -45,7 +45,7 @@ func (l *fixedWindow) take(w *window, now, units int64, _ time.Duration) Verdict
 		return Verdict{Wait: left, Remaining: room, Reset: left}
 	}
 	w.current += uint32(units)
-	return Verdict{OK: true, Remaining: room - units, Reset: left, Mark: w.index}
+	return Verdict{Remaining: room - units, Reset: left, Mark: w.index}
 }
 
 // weightedWindow counts the previous window as if its units had come evenly.
@@ -63,7 +63,7 @@ func (l *weightedWindow) take(w *window, now, units int64, _ time.Duration) Verd
 		return Verdict{Wait: wait, Remaining: room, Reset: wait}
 	}
 	w.current += uint32(units)
-	return Verdict{OK: true, Remaining: room - units, Reset: l.until(w, now, room-units+1), Mark: w.index}
+	return Verdict{Remaining: room - units, Reset: l.until(w, now, room-units+1), Mark: w.index}
 }
 
 // until returns how long it takes for units to fit, which they do not now.
