@@ -136,6 +136,7 @@ func (s *Slot) leaveCohort(latency float64, outcome admit.Outcome) {
 
 // leaveMeasurements is for a request that will not end in time to be counted.
 func (s *Slot) leaveMeasurements() {
+	s.leaveDip(0)
 	s.lesson.remove(0)
 	s.cohort.remove(s.assumed)
 }

@@ -76,6 +76,7 @@ func (g *Gate) weighSuccess(s *Slot, latency float64) {
 		return
 	}
 	if !s.overdue {
+		r.usualHeld += (float64(r.held) - r.usualHeld) / clamp(r.weight, 1, 128)
 		r.suspicion.sum = max(r.suspicion.sum+promptEvidence, 0)
 		r.suspicion.promptStart = max(r.suspicion.promptStart, s.start)
 		if shared := &g.suspicion; s.pooled && shared.sum > 0 {

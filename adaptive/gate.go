@@ -41,11 +41,12 @@ type Gate struct {
 	yielding atomic.Bool
 	closed   chan struct{}
 
-	mu       sync.Mutex
-	now      float64
-	settings Settings
-	lawType  reflect.Type
-	shadow   bool
+	mu        sync.Mutex
+	now, born       float64
+	wallClock wallClock
+	settings  Settings
+	lawType   reflect.Type
+	shadow    bool
 	// rest holds the routes in no other group. Its only cap is MaxLimit.
 	rest      *group
 	groups    []*group
@@ -73,6 +74,7 @@ func New(config Config) (*Gate, error) {
 	if g.clock == nil {
 		g.clock = systemClock{time.Now()}
 	}
+	g.born = g.readClock()
 	g.routes.seed, g.tenants.seed = maphash.MakeSeed(), maphash.MakeSeed()
 	for _, reason := range [...]string{
 		"configured", "congestion", "drops", "latency_target", "merged", "mode", "probe",

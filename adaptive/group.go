@@ -131,12 +131,12 @@ func (grp *group) hasRoom(priority admit.Priority) bool {
 
 // patience is how long a refusable request may wait. While overload is in doubt
 // it outlasts a probe and the backlog behind it.
-func (grp *group) patience(priority admit.Priority) float64 {
+func (grp *group) patience(favoured bool) float64 {
 	if !grp.impatient() {
 		return clamp(32*grp.latency, 1, maxDoubtfulWait)
 	}
 	wait := max(1.5*grp.baseline, 0.025)
-	if priority == admit.Critical {
+	if favoured {
 		wait = max(4*wait, 4*grp.latency)
 	}
 	return min(wait, maxWait)
@@ -161,7 +161,7 @@ func (grp *group) enqueue(s *Slot, request *admit.Request, timeLeft float64) {
 	grp.queue.add(s)
 	grp.lastFull = g.now
 	if s.manner == Refusable {
-		wait := grp.patience(s.priority)
+		wait := grp.patience(s.priority == admit.Critical || grp.queue.isUnderShare(s))
 		s.expiry = admit.ReasonOverload
 		if latest := max(timeLeft-s.route.mean, timeLeft/4); latest < wait {
 			wait, s.expiry = latest, admit.ReasonDeadline

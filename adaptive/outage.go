@@ -14,6 +14,7 @@ type outage struct {
 // fail handles a round with drops and no success.
 func (grp *group) fail() {
 	grp.last, grp.belief.proven = reading{}, true
+	grp.distrustBaselines()
 	if p, now := &grp.period, grp.gate.now; p.successes > 0 && now-grp.lastSuccess < (now-p.since)/4 {
 		// Others still succeed, so this is a queue longer than the callers wait.
 		needed := float64(p.successes) / (now - p.since) * grp.baseline

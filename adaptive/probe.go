@@ -5,11 +5,6 @@ import "math"
 // A probe lowers the cap for a moment and measures latency under it. It answers
 // what latency alone cannot: is this a queue or slower work, and is the baseline
 // itself free of queueing? This file runs probes; verdict.go reads them.
-//
-// An instance that shares its bottleneck cannot drain the others' queue. So it
-// probes in windows on a grid of the wall clock, and all drain together with no
-// message between them. Windows are powers of two long, so the grids of
-// instances that choose different lengths still coincide.
 type probe struct {
 	phase     probePhase
 	kind      probeKind
@@ -54,8 +49,6 @@ const (
 const (
 	// The share of the estimated capacity that a probe allows.
 	soloDepth, gridDepth, descentDepth = 0.7, 0.6, 0.45
-	// Windows are mainGrid windows apart, or fineGrid while the baseline is in doubt.
-	mainGrid, fineGrid = 32, 4
 )
 
 func (p *probe) open(now float64) *cohort {
@@ -126,7 +119,7 @@ func (grp *group) stepHigh() {
 		grp.setLimit(1.1*max(high.inFlight, float64(grp.held), 1), "congestion", "")
 	}
 	switch {
-	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size():
+	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size(), high.inFlight/3 > 1.5*grp.usualHeld()+2:
 		grp.probe.phase = probingLow
 		grp.takeInSuspects()
 		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
@@ -138,6 +131,14 @@ func (grp *group) stepHigh() {
 	default:
 		grp.lift("recovered", "latency on "+grp.subject()+" is back at its baseline")
 	}
+}
+
+// usualHeld is what the group's routes hold in calm times. A probe that leaves room for it needs no more evidence.
+func (grp *group) usualHeld() (held float64) {
+	for _, r := range grp.members {
+		held += r.usualHeld
+	}
+	return held
 }
 
 // highRatio is the least that the high cohort's latency over its baseline can come to.
@@ -178,13 +179,12 @@ func (grp *group) planProbe() {
 	if last.successes == 0 || !queued && b.checks == 0 || last.baseline < grp.jitter()/2 || grp.ceiling <= grp.limit {
 		return
 	}
-	// Only the baseline sets the window, because that is what a fleet agrees on.
-	p.window = math.Exp2(math.Ceil(math.Log2(max(8*grp.baseline, 0.2))))
+	p.window = windowFor(grp.baseline)
 	apart := mainGrid * p.window
 	if !b.confirmed || b.checks > 0 {
 		apart = min(apart, fineGrid*p.window*math.Exp2(float64(b.fruitless/2)))
 	}
-	wall := float64(g.clock.Wall().UnixMicro()) / 1e6
+	wall := g.wall()
 	wait := apart - math.Mod(wall, apart)
 	p.next, p.at = gridProbe, g.now+wait
 	p.onMainGrid = math.Mod(wall+wait+p.window/2, mainGrid*p.window) < p.window
@@ -194,7 +194,7 @@ func (grp *group) planProbe() {
 		p.next, p.at = soloProbe, max(p.at, p.notBefore)
 	case !b.shared() && grp.limit > 1:
 		p.next, p.at = soloProbe, max(g.now, p.notBefore)
-		if phase := math.Mod(wall+p.at-g.now, fineGrid*p.window) / p.window; b.confirmed && (phase < 1.2 || phase > fineGrid-0.5) {
+		if phase := math.Mod(wall+p.at-g.now, fineGrid*p.window) / p.window; !b.descending && !b.alone() && (phase < 1.2 || phase > fineGrid-0.5) {
 			// In a window, the others' probes would pass for its own.
 			p.at += math.Mod(fineGrid+1.5-phase, fineGrid) * p.window
 		}
@@ -214,11 +214,14 @@ func (grp *group) beginRoutineProbe() {
 	if p.kind == gridProbe {
 		// The others' queue has to drain too.
 		p.from = p.at + min(1.5*last.latency, p.window/2)
+		if !grp.round.closed && grp.round.size() > 0 {
+			grp.closeCohort(&grp.round) // or a quiet group would never finish one between windows
+		}
 	} else {
 		depth = soloDepth
 		p.low.reset()
 	}
-	if grp.belief.descending {
+	if b := &grp.belief; b.descending || p.kind == gridProbe && !b.confirmed && b.doubts > 0 && b.proven {
 		depth = descentDepth
 	}
 	p.at = 0
@@ -236,7 +239,7 @@ func (grp *group) endWindow() {
 	grp.setLimit(p.resume, "probe", "the probe is over")
 	p.phase = notProbing
 	p.low.closed = p.low.size() >= max(grp.probeSize()/3, 4)
-	grp.restartRound()
+	grp.period.restart(grp.gate.now)
 	grp.planProbe()
 }
 
@@ -257,12 +260,16 @@ func (grp *group) endProbe() {
 	}
 	p.high.reset()
 	p.low.reset()
-	grp.restartRound()
-	if grp.belief.confirmed {
+	if p.kind != gridProbe || grp.level.successes == 0 {
+		grp.restartRound()
+	}
+	if b := &grp.belief; !b.descending {
 		// Instances that began together fall out of step, by the cap's last digits.
 		_, chance := math.Modf(1000 * grp.wanted)
 		p.notBefore = now + (1+4*chance)*p.window
-		if grp.belief.alone() {
+		if b.alone() && !b.confirmed {
+			p.notBefore = now
+		} else if b.alone() {
 			// A probe costs about a third of its cohort, so a slow group can afford fewer.
 			p.notBefore = now + 50*float64(grp.probeSize())*p.above.latency/p.above.inFlight
 		}

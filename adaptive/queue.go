@@ -131,6 +131,9 @@ func (q *queue) first() *Slot {
 	}
 }
 
+// isUnderShare reports whether a waiter's tenant has had less than those who always wait.
+func (q *queue) isUnderShare(s *Slot) bool { return s.line.served+s.line.queued < q.lane(s).clock }
+
 // charge books a waiter's slot time to its tenant. Removing the waiter must follow.
 func (q *queue) charge(s *Slot) {
 	ln := q.lane(s)

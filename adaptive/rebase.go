@@ -66,6 +66,12 @@ func (grp *group) distrustBaselines() float64 {
 		r.beforeRaise = 0
 		after += share * r.mean
 	}
+	if grp.probe.cold {
+		grp.probe.cold, grp.belief.doubts = false, doubtfulProbes
+	}
+	if before == 0 {
+		return 1
+	}
 	grp.rescale(after / before)
 	return after / before
 }

@@ -7,19 +7,25 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
+const earlySuccesses = 5
+
 // period counts what arrived and ended between two rounds.
 type period struct {
 	since, firstSuccess                 float64
 	arrivals, successes, drops, expired int
 	excess, excessSquares               float64
-	overTarget                          int
-	slowest                             float64
-	routes                              []*route
+	// The sums over its first few successes.
+	earlyLatency, earlyBaseline float64
+	overTarget                  int
+	slowest                     float64
+	routes                      []*route
 }
 
 func (p *period) add(r *route, latency, target float64) {
 	excess := latency - r.mean
-	p.successes++
+	if p.successes++; p.successes <= earlySuccesses {
+		p.earlyLatency, p.earlyBaseline = p.earlyLatency+latency, p.earlyBaseline+r.mean
+	}
 	p.excess += excess
 	p.excessSquares += excess * excess
 	p.slowest = max(p.slowest, latency)
@@ -186,7 +192,7 @@ func (grp *group) steer(result reading, confidence float64) {
 func (grp *group) endPeriod(result reading, growth float64) {
 	p, g := &grp.period, grp.gate
 	elapsed := g.now - p.since
-	if elapsed <= 0 {
+	if elapsed < 0.002 {
 		return
 	}
 	grp.measureRates(result.inFlight > 0.8*grp.limit/growth && growth < 1.25)

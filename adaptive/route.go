@@ -32,8 +32,10 @@ type route struct {
 	group *group
 	// held is the slots that the route's timed requests stand for.
 	held, waiting int
+	usualHeld     float64
 	counts        routeCounts
 	baseline
+	dip       dip
 	suspicion routeSuspicion
 	standing  standing
 	recent    float64 // mean latency of late

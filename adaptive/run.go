@@ -20,6 +20,7 @@ func (g *Gate) start(s *Slot) {
 	s.first = g.firstRequests.add(r)
 	r.enrol(s)
 	r.group.enrol(s)
+	g.watchDip(s)
 	s.pooled = r.suspicion.witness(g.now, r.slowMark)
 	g.agenda.set(s, g.now+r.nextLook(0))
 }
@@ -84,6 +85,11 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		return outcome
 	}
 	s.leaveCohort(latency, outcome)
+	if outcome == admit.OutcomeSuccess {
+		s.leaveDip(latency)
+	} else {
+		s.leaveDip(0)
+	}
 	switch outcome {
 	case admit.OutcomeSuccess:
 		r.recent = blend(r.recent, latency, 1.0/16)

@@ -37,6 +37,7 @@ type timing struct {
 	priority admit.Priority
 	// overdue is set once the request has run past its route's slow mark.
 	overdue bool
+	inDip   bool
 	// pooled makes it a witness for the suspicion that routes share.
 	pooled bool
 	// stands is how many requests it stands for, itself included, when only some are timed.

@@ -16,6 +16,8 @@ type belief struct {
 	proven bool
 	// confirmed says that a probe drained the queue and found the baseline right.
 	confirmed bool
+	// doubts is how many more grid probes must agree before it is. In a fleet, one may be too shallow.
+	doubts int
 	// descending says that the last probe found the baseline far too high.
 	descending bool
 	// solo counts up when a probe off the grid drains the queue, and down when it does not.
@@ -28,14 +30,18 @@ type belief struct {
 	checks int
 	// sagged says that concurrency has fallen far without effect since the last confirmation.
 	sagged bool
+	// raised says that the group has raised its baselines before.
+	raised bool
 	// adopted is the reading on which the baselines were last raised, until a round has tested it.
 	adopted reading
 	// aim is latency over baseline where the law holds it.
 	aim float64
 }
 
+const doubtfulProbes = 3
+
 func (b *belief) alone() bool  { return b.solo >= 2 }
-func (b *belief) shared() bool { return b.solo < 0 }
+func (b *belief) shared() bool { return b.solo <= -2 }
 
 // judgeOnset reports whether it came to a verdict. If not, the probe has started over.
 func (grp *group) judgeOnset(high, low reading) bool {
@@ -59,7 +65,15 @@ func (grp *group) judgeOnset(high, low reading) bool {
 		grp.beginOnset()
 		return false
 	}
-	if level && low.ratio() < 1.5*high.ratio() {
+	// Slower work is a step. A queue, even one that this instance cannot drain, takes time to build.
+	early := grp.period.earlyLatency / grp.period.earlyBaseline
+	building := low.ratio() > 1.5*high.ratio() || math.Log(low.ratio()/early) > 0.4+math.Sqrt(grp.spread())
+	if first := grp.gate.firstRequests.latencyIn(grp); grp.probe.cold && first > 0 && low.latency > (2+2*grp.spread())*first {
+		building = true
+		low.baseline *= grp.distrustBaselines()
+		high.baseline = low.baseline
+	}
+	if level && !building {
 		grp.adoptSlower(&grp.probe.low, low, high.inFlight)
 		return true
 	}
@@ -74,6 +88,10 @@ func (grp *group) judgeOnset(high, low reading) bool {
 	if !grp.belief.proven && low.ratio() > 1.5 {
 		// Neither explanation is clear. The next rounds add to the low cohort's evidence.
 		grp.anchor, grp.pooled, grp.last = high, low, low
+		if building {
+			grp.anchor, grp.pooled = low, reading{}
+			grp.steer(low, 1)
+		}
 		return true
 	}
 	grp.steer(low, 1)
@@ -95,9 +113,11 @@ func (grp *group) judgeRoutine(above, low reading) {
 			b.fruitless++
 		}
 	case drained && low.ratio() < 1.25:
-		if b.confirmed || b.solo > 0 {
-			b.solo = min(b.solo+1, 3)
+		if b.confirmed || b.solo > 0 { // the first probes of instances that began together coincide
+			b.solo = min(max(b.solo, 0)+1, 3)
 		}
+	case !b.confirmed && !b.alone():
+		b.solo -= 2
 	case !b.alone():
 		b.solo--
 	}
@@ -112,14 +132,16 @@ func (grp *group) judgeRoutine(above, low reading) {
 	switch {
 	case grp.isBelowBaseline(low, 2):
 		grp.rebase(&grp.probe.low, low.ratio())
-		b.descending, b.confirmed, b.fruitless = low.ratio() < 0.75, low.ratio() > 0.87, 0
+		b.descending, b.confirmed, b.fruitless = low.ratio() < 0.75, low.ratio() > 0.87 && !onGrid, 0
+		b.doubts = doubtfulProbes
 		above.baseline = low.latency
 		grp.steer(above, 1)
 	case drained:
-		if !b.confirmed && onGrid {
-			b.solo = max(b.solo, 0) // worth another try off the grid
+		if !b.confirmed && onGrid && b.doubts <= 1 {
+			b.solo = max(b.solo, -1) // worth another try off the grid
 		}
-		b.confirmed, b.sagged, b.aim = true, false, above.ratio()
+		b.doubts--
+		b.confirmed, b.sagged, b.aim = !onGrid || b.doubts <= 0, false, above.ratio()
 	case low.ratio() > 1.1+1.5*low.scatter && low.drops == 0 && grp.mayRaise(onGrid):
 		grp.adoptSlower(&grp.probe.low, low, above.inFlight)
 	}
@@ -131,7 +153,7 @@ func (grp *group) mayRaise(onGrid bool) bool {
 	if !b.proven || b.alone() {
 		return true
 	}
-	return onGrid && b.fruitless >= 2 && (!b.gridWorks || b.sagged && grp.probe.onMainGrid)
+	return onGrid && b.fruitless >= 2 && (b.sagged && grp.probe.onMainGrid || !b.gridWorks && !b.raised)
 }
 
 // judgeRounds acts on rounds that contradict the baselines. It returns the
@@ -171,13 +193,17 @@ func (grp *group) judgeRounds(result reading) float64 {
 	case anchor.successes == 0 || fall > 1 || grp.isClearlyBelow(anchor, result, 0.7):
 		grp.anchor = result
 	case grp.isClearlyBelow(result, anchor, 0.95):
-		b.proven = b.proven || fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.7)
 		grp.anchor = result
+		if !b.proven && fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.7) {
+			if b.proven = true; grp.probe.cold {
+				return grp.distrustBaselines()
+			}
+		}
 	case fall < 0.4 || !b.proven && fall < 0.65 || grp.limit <= grp.bound(0):
 		grp.adoptFromFall(result, anchor)
 		return 0
 	case fall < 0.7:
-		b.sagged, b.confirmed = true, b.confirmed && !b.alone()
+		b.sagged, b.confirmed, b.doubts, b.fruitless = true, false, doubtfulProbes, min(b.fruitless, 2)
 	}
 	return 1
 }
@@ -185,7 +211,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 // adoptFromFall acts on latency that held while the law took most of the cap away.
 func (grp *group) adoptFromFall(result, anchor reading) {
 	b := &grp.belief
-	if b.proven && b.gridWorks && !b.alone() {
+	if b.proven && (b.gridWorks || b.raised) && !b.alone() {
 		// This may be a fleet, so raise the baseline only so far that the law stops
 		// cutting. That takes back a fair share and hardly lengthens the queue.
 		result.latency = max(result.latency/clamp(0.87*b.aim, 1.3, 1.8), result.baseline)
@@ -225,7 +251,9 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		return
 	}
 	if !b.proven {
-		if (grp.wasRaisedLately() || b.sagged) && !b.alone() && !grp.workers && b.fruitless < 2 {
+		// An instance that has just started may have joined a fleet in the middle of an overload.
+		newcomer := g.now-g.born < 1000*result.baseline && result.ratio() < 3
+		if (grp.wasRaisedLately() || b.sagged || newcomer) && !b.alone() && !grp.workers && b.fruitless < 2 {
 			b.checks = 3
 		}
 		// Room for all of the demand at the new latency, and for those who waited.
@@ -233,10 +261,11 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
 		g.blameBackground()
 	}
+	b.raised, b.solo = true, min(b.solo, 1)
 	grp.rebase(c, result.ratio())
 	grp.setLimit(max(inFlight, grp.limit), "slower",
 		fmt.Sprintf("%s takes %.1f times as long at any concurrency, so it is slower and not queueing", grp.subject(), result.ratio()))
-	grp.last, b.confirmed, grp.probe.at = reading{}, false, 0
+	grp.last, b.confirmed, b.doubts, grp.probe.at = reading{}, false, doubtfulProbes, 0
 }
 
 // requestsAreQueueing reports whether the excess that workers feel may be the queue of an overloaded group.

@@ -37,6 +37,7 @@ func Cases() []Case {
 	fleet := func(s *Service) { s.Instances = 12 }
 
 	poolSurge := Standard(pools(8), Class("work", 0, surge(200, 1200, 1), 0.02, 0.1))
+	fleetPool := vary(Standard(pools(16), Class("work", 0, surge(400, 2400, 1), 0.02, 0.1)), fleet)
 	many := Standard(pools(8))
 	for i := range 150 {
 		many.Routes = append(many.Routes, Class("work"+strconv.Itoa(i), 0, surge(200, 1200, 1.0/150), 0.02, 0.1))
@@ -85,7 +86,19 @@ func Cases() []Case {
 			Class("sick", 0, surge(150, 1000, 0.6), 0.02, 0.1))},
 		{"two-pools", false, Standard(pools(4, 10), Class("fast", 0, surge(100, 1400, 0.5), 0.01, 0.1),
 			Class("slow", 1, surge(100, 1400, 0.5), 0.1, 0.5))},
-		{"fleet-pool", false, vary(Standard(pools(16), Class("work", 0, surge(400, 2400, 1), 0.02, 0.1)), fleet)},
+		{"fleet-pool", false, fleetPool},
+		{"fleet-cold", false, vary(fleetPool, cold)},
+		{"fleet-of-50", false, vary(fleetPool, func(s *Service) { s.Instances, s.Scored = 50, 100 })},
+		{"fleet-skewed", false, vary(fleetPool, func(s *Service) { s.Skew, s.Scored = 60, 100 })},
+		{"fleet-restarts", false, vary(fleetPool, func(s *Service) {
+			for s.Scored = 100; len(s.Restarts) < s.Instances; {
+				s.Restarts = append(s.Restarts, float64(10+5*len(s.Restarts)))
+			}
+		})},
+		{"fleet-ramp", false, vary(fleetPool, func(s *Service) {
+			ramp := func(t float64) float64 { return 400 + 2000*min(max(t/50, 0), 1) }
+			s.Scored, s.Routes = 100, []Route{Class("work", 0, ramp, 0.02, 0.1)}
+		})},
 		{"priority", false, Standard(pools(12), critical, Class("normal", 0, surge(200, 1200, 0.9), 0.03, 0.15))},
 		{"noisy-tenant", false, Standard(pools(8), tenant("quiet-a", 0.04), tenant("quiet-b", 0.04), tenant("noisy", 0.92))},
 		{"long-calls", false, long(3)},
