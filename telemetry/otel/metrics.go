@@ -3,6 +3,8 @@ package headroomotel
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"go.opentelemetry.io/otel"
@@ -17,9 +19,10 @@ import (
 // with no labels, which headroom.requests reaches at 400 routes. The limit is
 // for each instrumentation scope, so each guard has scopes of its own, called
 // pages here, and a series that finds one full goes to the next and stays there.
+// The pages hold the largest metric: two series for each of 20,000 rules.
 const (
 	seriesPerPage = 1999
-	pages         = 12
+	pages         = 21
 )
 
 // meterSet is one guard's metrics on one provider.
@@ -29,25 +32,26 @@ type meterSet struct {
 	mu       sync.Mutex // several readers may collect at once
 	families []family
 	batch    metrics.Batch
-	// walks counts the passes over the table, and lastPage is the highest that was ever used.
-	walks, lastPage int
+	readings int
 }
 
 type family struct {
 	metrics.Metric
-	placed map[metrics.LabelValues]*placement
-	filled [pages]int
+	points map[metrics.LabelValues]*point
+	pages  [pages][]*point
 }
 
-type placement struct {
+// point is one series as of its latest reading.
+type point struct {
 	attributes []metric.ObserveOption
-	page, walk int
+	value      float64
+	reading    int
 }
 
 func observeMetrics(guard *headroom.Guard, provider metric.MeterProvider) (stop func(), err error) {
 	set := &meterSet{guard: guard}
 	for _, m := range metrics.Table() {
-		set.families = append(set.families, family{Metric: m, placed: make(map[metrics.LabelValues]*placement)})
+		set.families = append(set.families, family{Metric: m, points: make(map[metrics.LabelValues]*point)})
 	}
 	var registrations []metric.Registration
 	stop = func() {
@@ -99,57 +103,54 @@ func newInstrument(meter metric.Meter, m *metrics.Metric) (metric.Float64Observa
 	}
 }
 
+// observe reads the guard for the first page, whose callback was registered
+// first, and gives the other pages their part of that reading.
 func (s *meterSet) observe(page int, observer metric.Observer, instruments []metric.Float64Observable) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if page > s.lastPage {
-		return
+	if page == 0 {
+		s.readings++
+		snapshot := s.guard.Snapshot()
+		for i := range s.families {
+			f := &s.families[i]
+			f.update(s.batch.Read(&f.Metric, &snapshot), snapshot.Guard, s.readings)
+		}
 	}
-	s.walks++
-	snapshot := s.guard.Snapshot()
 	for i := range s.families {
-		f := &s.families[i]
-		if page > 0 && f.filled[page] == 0 {
-			continue
-		}
-		all := s.batch.Read(&f.Metric, &snapshot)
-		for _, series := range all {
-			p := f.placed[series.Labels]
-			if p == nil {
-				p = f.place(series.Labels, snapshot.Guard)
-				s.lastPage = max(s.lastPage, p.page)
-			}
-			p.walk = s.walks
-			if p.page == page {
-				observer.ObserveFloat64(instruments[i], series.Value, p.attributes...)
-			}
-		}
-		if len(f.placed) > len(all) {
-			f.forgetBefore(s.walks)
+		for _, p := range s.families[i].pages[page] {
+			observer.ObserveFloat64(instruments[i], p.value, p.attributes...)
 		}
 	}
 }
 
-func (f *family) place(labels metrics.LabelValues, guard string) *placement {
+// update forgets the series that have ended, such as that of a tenant who is no longer heavy.
+func (f *family) update(all []metrics.Series, guard string, reading int) {
+	for _, series := range all {
+		p := f.points[series.Labels]
+		if p == nil {
+			p = f.place(series.Labels, guard)
+		}
+		p.value, p.reading = series.Value, reading
+	}
+	if len(f.points) > len(all) {
+		ended := func(p *point) bool { return p.reading != reading }
+		maps.DeleteFunc(f.points, func(_ metrics.LabelValues, p *point) bool { return ended(p) })
+		for page := range f.pages {
+			f.pages[page] = slices.DeleteFunc(f.pages[page], ended)
+		}
+	}
+}
+
+func (f *family) place(labels metrics.LabelValues, guard string) *point {
 	attributes := []attribute.KeyValue{attribute.String(metrics.GuardLabel, guard)}
 	for i, name := range f.Labels {
 		attributes = append(attributes, attribute.String(name, labels[i]))
 	}
-	p := &placement{attributes: []metric.ObserveOption{metric.WithAttributeSet(attribute.NewSet(attributes...))}}
-	for p.page < pages-1 && f.filled[p.page] >= seriesPerPage {
-		p.page++
+	p := &point{attributes: []metric.ObserveOption{metric.WithAttributeSet(attribute.NewSet(attributes...))}}
+	page := 0
+	for page < pages-1 && len(f.pages[page]) >= seriesPerPage {
+		page++
 	}
-	f.filled[p.page]++
-	f.placed[labels] = p
+	f.points[labels], f.pages[page] = p, append(f.pages[page], p)
 	return p
-}
-
-// forgetBefore drops the series that have ended, such as a tenant's that is no longer heavy.
-func (f *family) forgetBefore(walk int) {
-	for labels, p := range f.placed {
-		if p.walk < walk {
-			f.filled[p.page]--
-			delete(f.placed, labels)
-		}
-	}
 }

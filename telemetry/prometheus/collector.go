@@ -14,39 +14,29 @@ import (
 func NewCollector(guard *headroom.Guard) prometheus.Collector {
 	c := &collector{guard: guard}
 	for _, metric := range metrics.Table() {
-		desc := prometheus.NewDesc(metric.PrometheusName(), metric.Help, metric.Labels, prometheus.Labels{metrics.GuardLabel: guard.Name()})
-		c.families = append(c.families, family{metric, desc})
+		c.families = append(c.families, newFamily(metric, guard.Name()))
 	}
 	return c
 }
 
 type collector struct {
 	guard    *headroom.Guard
-	families []family
-}
-
-type family struct {
-	metrics.Metric
-	desc *prometheus.Desc
+	families []*family
 }
 
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
-	for i := range c.families {
-		descs <- c.families[i].desc
+	for _, f := range c.families {
+		descs <- f.desc
 	}
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := c.guard.Snapshot()
 	var batch metrics.Batch
-	for i := range c.families {
-		f := &c.families[i]
-		valueType := prometheus.GaugeValue
-		if f.Kind == metrics.Counter {
-			valueType = prometheus.CounterValue
-		}
-		for _, series := range batch.Read(&f.Metric, &snapshot) {
-			out <- prometheus.MustNewConstMetric(f.desc, valueType, series.Value, series.Labels[:len(f.Labels)]...)
+	for _, f := range c.families {
+		samples := f.samples(batch.Read(&f.Metric, &snapshot))
+		for i := range samples {
+			out <- &samples[i]
 		}
 	}
 }

@@ -33,7 +33,13 @@ type Record struct {
 
 // Level is Warn for what an operator may have to act on, and otherwise Info.
 func (r *Record) Level() slog.Level {
-	if r.Kind == kindMissed {
+	switch {
+	case r.Kind == kindMissed,
+		r.Kind == admit.EventOverload && r.New == "refusing",
+		r.Kind == admit.EventSystem && r.New == "refusing",
+		r.Kind == admit.EventBreaker && r.New == "open",
+		r.Kind == admit.EventStore && r.New == "down",
+		r.Kind == admit.EventRules && r.Reason == "rejected":
 		return slog.LevelWarn
 	}
 	return slog.LevelInfo

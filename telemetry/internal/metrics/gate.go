@@ -84,13 +84,7 @@ func routeMetrics() []Metric {
 		{
 			Name: "headroom.requests", Kind: Counter, Labels: []string{"route", "result"},
 			Help: "Requests that have ended: success, overloaded, ignored (any other error), refused, or cancelled before admission.",
-			read: each(routes, func(r *route, b *Batch) {
-				b.add(float64(r.Success), r.Name, "success")
-				b.add(float64(r.Overloaded), r.Name, "overloaded")
-				b.add(float64(r.Ignored), r.Name, "ignored")
-				b.add(float64(r.Refused), r.Name, "refused")
-				b.add(float64(r.Cancelled), r.Name, "cancelled")
-			}),
+			read: readRequests,
 		},
 		{
 			Name: "headroom.route.shadow_refusals", Kind: Counter, Labels: byRoute,
@@ -145,5 +139,15 @@ func routeMetrics() []Metric {
 			Help: "The route's mean latency with no queue.",
 			read: each(routes, func(r *route, b *Batch) { b.addKnown(r.Baseline, r.Name) }),
 		},
+	}
+}
+
+// readRequests goes by result and then by route, the order that a Prometheus registry sorts into.
+func readRequests(s *admit.Snapshot, b *Batch) {
+	for i, result := range [...]string{"cancelled", "ignored", "overloaded", "refused", "success"} {
+		for j := range s.Routes {
+			r := &s.Routes[j]
+			b.add(float64([...]uint64{r.Cancelled, r.Ignored, r.Overloaded, r.Refused, r.Success}[i]), r.Name, result)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/headroom/headroom/admit"
 )
@@ -115,7 +116,12 @@ func (b *Batch) add(value float64, labels ...string) {
 }
 
 // ValidText replaces invalid UTF-8, over which an exporter drops a whole batch.
-func ValidText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+func ValidText(text string) string {
+	if utf8.ValidString(text) { // several times quicker than ToValidUTF8's own scan
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
 
 // each makes a reader that visits every item of one of a snapshot's lists.
 func each[T any](list func(*admit.Snapshot) []T, visit func(*T, *Batch)) reader {

@@ -23,13 +23,24 @@ func outgoingMetrics() []Metric {
 		},
 		{
 			Name: "headroom.dependency.attempts", Kind: Counter, Labels: []string{"dependency", "result"},
-			Help: "Attempts to call a dependency: success, failed, pushed_back by it, or refused here and never sent.",
+			Help: "Attempts to call a dependency: success, failed, pushed_back by it, refused here and never sent, or cancelled.",
 			read: each(dependencies, func(d *dependency, b *Batch) {
 				b.add(float64(d.Success), d.Name, "success")
 				b.add(float64(d.Failed), d.Name, "failed")
 				b.add(float64(d.PushedBack), d.Name, "pushed_back")
 				b.add(float64(d.Refused), d.Name, "refused")
+				b.add(float64(d.Cancelled), d.Name, "cancelled")
 			}),
+		},
+		{
+			Name: "headroom.dependency.shadow_refusals", Kind: Counter, Labels: byDependency,
+			Help: "Attempts that were sent and that enforcing would have refused.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.add(float64(d.ShadowRefused), d.Name) }),
+		},
+		{
+			Name: "headroom.dependency.latency", Unit: seconds, Labels: byDependency,
+			Help: "The recent mean latency of a dependency's successes.",
+			read: each(dependencies, func(d *dependency, b *Batch) { b.addKnown(d.Latency, d.Name) }),
 		},
 		{
 			Name: "headroom.dependency.retries", Kind: Counter, Labels: byDependency,
@@ -96,13 +107,22 @@ func degradationMetrics() []Metric {
 			},
 		},
 		{
+			Name: "headroom.degradation.load",
+			Help: "The saturation that the level follows.",
+			read: func(s *admit.Snapshot, b *Batch) {
+				if s.Degradation.InUse {
+					b.add(s.Degradation.Load)
+				}
+			},
+		},
+		{
 			Name: "headroom.feature.on", Labels: byFeature,
 			Help: "1 while a feature is on.",
 			read: each(features, func(f *feature, b *Batch) { b.add(oneIf(f.On), f.Name) }),
 		},
 		{
 			Name: "headroom.feature.off_at", Labels: byFeature,
-			Help: "The level that turns a feature off.",
+			Help: "The level that turns a feature off, or 0 if none does.",
 			read: each(features, func(f *feature, b *Batch) { b.add(float64(f.OffAt), f.Name) }),
 		},
 		{

@@ -1,0 +1,284 @@
+package deploy_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploghttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
+	sdklog "go.opentelemetry.io/otel/sdk/log"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	otlpcommon "go.opentelemetry.io/proto/otlp/common/v1"
+	otlplogs "go.opentelemetry.io/proto/otlp/logs/v1"
+	otlpmetrics "go.opentelemetry.io/proto/otlp/metrics/v1"
+	otlptrace "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/telemetrytest"
+	headroomhttp "github.com/headroom/headroom/middleware/http"
+	headroomotel "github.com/headroom/headroom/telemetry/otel"
+	headroomprom "github.com/headroom/headroom/telemetry/prometheus"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// gather returns Headroom's series in a registry, by type, name and labels.
+func gather(registry prometheus.Gatherer) map[string]float64 {
+	values := make(map[string]float64)
+	for _, family := range must(registry.Gather()) {
+		for _, metric := range family.Metric {
+			key := fmt.Sprint(family.GetType(), " ", family.GetName())
+			for _, label := range metric.Label {
+				if !strings.HasPrefix(label.GetName(), "otel_scope_") {
+					key += " " + label.GetName() + "=" + label.GetValue()
+				}
+			}
+			if strings.HasPrefix(family.GetName(), "headroom_") {
+				values[key] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
+			}
+		}
+	}
+	return values
+}
+
+func registryOf(guards ...*headroom.Guard) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	for _, guard := range guards {
+		registry.MustRegister(headroomprom.NewCollector(guard))
+	}
+	return registry
+}
+
+func TestBothRoutesGiveTheSameNamesAndValues(t *testing.T) {
+	everything, wide := telemetrytest.Guard(t), telemetrytest.Guard(t, headroom.WithName("wide"))
+	everything.AddSource(telemetrytest.Source(telemetrytest.Everything))
+	wide.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
+		telemetrytest.Everything(s)
+		for i := range 1000 {
+			s.Routes = append(s.Routes, admit.RouteState{Name: fmt.Sprint("route ", i), Success: uint64(i)})
+		}
+	}))
+	translated := prometheus.NewRegistry()
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(must(otelprom.New(otelprom.WithRegisterer(translated)))))
+	for _, guard := range []*headroom.Guard{everything, wide} {
+		defer must(headroomotel.Instrument(guard, headroomotel.WithMeterProvider(provider)))()
+	}
+
+	direct, viaOTel := gather(registryOf(everything, wide)), gather(translated)
+	if len(direct) < 6000 || len(direct) != len(viaOTel) {
+		t.Errorf("%d series directly and %d through OpenTelemetry", len(direct), len(viaOTel))
+	}
+	for key, want := range direct {
+		if got, found := viaOTel[key]; !found || got != want {
+			t.Fatalf("%s is %v directly, and through OpenTelemetry %v (found: %v)", key, want, got, found)
+		}
+	}
+}
+
+// receiver is the other end of OTLP over HTTP.
+type receiver struct {
+	mu      sync.Mutex
+	metrics otlpmetrics.MetricsData // the latest export
+	logs    otlplogs.LogsData
+	traces  otlptrace.TracesData
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	into := map[string]proto.Message{"/v1/metrics": &r.metrics, "/v1/logs": &r.logs, "/v1/traces": &r.traces}[request.URL.Path]
+	if err := (proto.UnmarshalOptions{Merge: request.URL.Path != "/v1/metrics"}).Unmarshal(must(io.ReadAll(request.Body)), into); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	}
+}
+
+func attribute(attributes []*otlpcommon.KeyValue, key string) *otlpcommon.AnyValue {
+	for _, kv := range attributes {
+		if kv.Key == key {
+			return kv.Value
+		}
+	}
+	return nil
+}
+
+// exportTo sends a guard's telemetry to url, and returns tracing middleware and a last flush.
+func exportTo(t *testing.T, guard *headroom.Guard, url string, interval time.Duration) (trace func(http.Handler) http.Handler, shutDown func()) {
+	ctx := context.Background()
+	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewPeriodicReader(
+		must(otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(url+"/v1/metrics"))), sdkmetric.WithInterval(interval))))
+	loggers := sdklog.NewLoggerProvider(sdklog.WithProcessor(sdklog.NewBatchProcessor(
+		must(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(url+"/v1/logs"))), sdklog.WithExportInterval(interval))))
+	tracers := sdktrace.NewTracerProvider(sdktrace.WithBatcher(
+		must(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(url+"/v1/traces"))), sdktrace.WithBatchTimeout(interval)))
+	stop := must(headroomotel.Instrument(guard, headroomotel.WithMeterProvider(meters), headroomotel.WithLoggerProvider(loggers)))
+
+	trace = func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			ctx, span := tracers.Tracer("test").Start(r.Context(), "request")
+			defer span.End()
+			next.ServeHTTP(w, r.WithContext(ctx))
+		})
+	}
+	return trace, func() {
+		metricsErr := meters.Shutdown(ctx)
+		stop()
+		for _, err := range []error{metricsErr, loggers.Shutdown(ctx), tracers.Shutdown(ctx)} {
+			if err != nil {
+				t.Error(err)
+			}
+		}
+	}
+}
+
+func TestOTLPCountsEqualWhatTheClientSaw(t *testing.T) {
+	var received receiver
+	collector := httptest.NewServer(&received)
+	defer collector.Close()
+	guard := telemetrytest.Guard(t, headroom.WithMaxLimit(2))
+	trace, shutDown := exportTo(t, guard, collector.URL, time.Hour)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /orders", func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) })
+	server := httptest.NewServer(trace(headroomhttp.Middleware(guard)(mux)))
+
+	var admitted, refused atomic.Int64
+	var clients sync.WaitGroup
+	for range 40 {
+		clients.Go(func() {
+			for range 20 {
+				reply := must(server.Client().Get(server.URL + "/orders"))
+				reply.Body.Close()
+				map[int]*atomic.Int64{http.StatusOK: &admitted, http.StatusTooManyRequests: &refused}[reply.StatusCode].Add(1)
+			}
+		})
+	}
+	clients.Wait()
+	server.Close()
+	guard.SetMode(headroom.Shadow)
+	guard.Publish(headroom.Event{Kind: admit.EventLimit, Subject: "\xff", Message: "\xff", Inputs: []admit.Input{{Name: "latency_seconds", Value: 0.5}}})
+	guard.Close()
+	direct := gather(registryOf(guard))
+	shutDown()
+	if admitted.Load() == 0 || refused.Load() == 0 {
+		t.Fatalf("%d admitted and %d refused: the server was not overloaded", admitted.Load(), refused.Load())
+	}
+	received.mu.Lock()
+	defer received.mu.Unlock()
+
+	results := make(map[string]int64)
+	for _, metric := range received.metrics.ResourceMetrics[0].ScopeMetrics[0].Metrics {
+		for _, point := range metric.GetSum().GetDataPoints() {
+			if metric.Name == "headroom.requests" && point.GetAsDouble() > 0 {
+				result := attribute(point.Attributes, "result").GetStringValue()
+				results[result] = int64(point.GetAsDouble())
+				if got := direct["COUNTER headroom_requests_total guard=default result="+result+" route=GET /orders"]; got != point.GetAsDouble() {
+					t.Errorf("%s is %v for Prometheus and %v over OTLP", result, got, point.GetAsDouble())
+				}
+			}
+		}
+	}
+	if want := map[string]int64{"success": admitted.Load(), "refused": refused.Load()}; !maps.Equal(results, want) {
+		t.Errorf("metrics count %v; the client saw %v", results, want)
+	}
+
+	decisions, waited := make(map[string]int64), 0.0
+	for _, batch := range received.traces.ResourceSpans {
+		for _, span := range batch.ScopeSpans[0].Spans {
+			decisions[attribute(span.Attributes, "headroom.decision").GetStringValue()]++
+			waited += attribute(span.Attributes, "headroom.wait_seconds").GetDoubleValue()
+		}
+	}
+	if want := map[string]int64{"admitted": admitted.Load(), "refused": refused.Load()}; !maps.Equal(decisions, want) || waited == 0 {
+		t.Errorf("spans count %v, with %v s of waiting; the client saw %v", decisions, waited, want)
+	}
+
+	changes, seen := int64(0), make(map[string]bool)
+	for _, batch := range received.logs.ResourceLogs {
+		for _, record := range batch.ScopeLogs[0].LogRecords {
+			field := func(name string) *otlpcommon.AnyValue { return attribute(record.Attributes, "headroom."+name) }
+			changes += field("changes").GetIntValue()
+			seen[fmt.Sprintln(record.EventName, record.SeverityNumber, field("old").GetStringValue(), field("new").GetStringValue(),
+				field("reason").GetStringValue(), field("input.latency_seconds").GetDoubleValue(), record.Body.GetStringValue())] = true
+		}
+	}
+	if want := direct["COUNTER headroom_events_total guard=default"]; float64(changes) != want {
+		t.Errorf("log records count %d changes, of %v", changes, want)
+	}
+	for _, want := range []string{
+		"headroom.mode SEVERITY_NUMBER_INFO enforce shadow set 0 mode enforce -> shadow\n",
+		"headroom.limit SEVERITY_NUMBER_INFO    0.5 \uFFFD\n",
+	} {
+		if !seen[want] {
+			t.Errorf("no record %q among %v", want, seen)
+		}
+	}
+}
+
+func TestStalledCollectorHoldsUpNoRequest(t *testing.T) {
+	var stalled sync.Map
+	release := make(chan struct{})
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		stalled.Store(r.URL.Path, true)
+		<-release
+	}))
+	defer collector.Close()
+	guard := telemetrytest.Guard(t)
+	trace, shutDown := exportTo(t, guard, collector.URL, 10*time.Millisecond)
+	defer shutDown()
+	defer close(release)
+	handler := trace(headroomhttp.Middleware(guard)(http.NotFoundHandler()))
+	serve := func() {
+		guard.Publish(headroom.Event{Kind: admit.EventLimit})
+		handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil))
+	}
+	serve()
+	eventually(t, func() error {
+		for _, path := range []string{"/v1/metrics", "/v1/logs", "/v1/traces"} {
+			if _, found := stalled.Load(path); !found {
+				return fmt.Errorf("nothing was sent to %s", path)
+			}
+		}
+		return nil
+	})
+
+	// More than any of the exporters' queues holds. They give up on an export after 10 s.
+	start := time.Now()
+	for range 5000 {
+		serve()
+	}
+	if took := time.Since(start); took > 9*time.Second {
+		t.Errorf("requests took %v, as long as an export's timeout", took)
+	}
+}
+
+func eventually(t *testing.T, attempt func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(60 * time.Second); ; time.Sleep(250 * time.Millisecond) {
+		err := attempt()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
+}

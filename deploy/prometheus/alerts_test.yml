@@ -1,0 +1,179 @@
+# For promtool test rules. Each alert stays quiet until its time has passed, and fires for the job shop alone.
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+tests:
+  - name: instances are summed; shadow and exactly 100 a second do not count
+    interval: 15s
+    input_series:
+      - series: headroom_refusals_total{job="shop", instance="a", guard="default", shadow="false", reason="overload"}
+        values: 0+900x40
+      - series: headroom_refusals_total{job="shop", instance="b", guard="default", shadow="false", reason="rate_limit"}
+        values: 0+900x40
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="false"}
+        values: 0+1500x40
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="true"}
+        values: 0+9000x40
+    alert_rule_test:
+      - {alertname: HeadroomRefusing, eval_time: 2m}
+      - alertname: HeadroomRefusing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop refuses 120 requests a second'}
+
+  - name: a quota that refuses a critical request is no overload
+    interval: 15s
+    input_series:
+      - series: headroom_refusals_total{job="shop", instance="a", guard="default", shadow="false", priority="critical", reason="overload"}
+        values: 0+1x40
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="false", priority="critical", reason="rate_limit"}
+        values: 0+9x40
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="false", priority="normal", reason="overload"}
+        values: 0+9x40
+    alert_rule_test:
+      - {alertname: HeadroomCriticalRefused, eval_time: 2m}
+      - alertname: HeadroomCriticalRefused
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shop, guard: default}
+            exp_annotations: {summary: 'shop is so overloaded that it refuses critical requests'}
+
+  - name: a full database asks for no instances
+    interval: 15s
+    input_series:
+      - series: headroom_saturation{job="shop", instance="a", guard="default", bottleneck="local"}
+        values: 2x40
+      - series: headroom_saturation{job="shop", instance="b", guard="default", bottleneck="local"}
+        values: 4x40
+      - series: headroom_saturation{job="edge", instance="a", guard="default", bottleneck="local"}
+        values: 0.95x40
+      - series: headroom_saturation{job="edge", instance="a", guard="default", bottleneck="downstream"}
+        values: 5x40
+    alert_rule_test:
+      - {alertname: HeadroomNeedsInstances, eval_time: 4m}
+      - alertname: HeadroomNeedsInstances
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop needs 3.0 times its instances'}
+
+  - name: a full CPU is not downstream
+    interval: 15s
+    input_series:
+      - series: headroom_saturation{job="shop", instance="a", guard="default", bottleneck="downstream"}
+        values: 3x40
+      - series: headroom_saturation{job="edge", instance="a", guard="default", bottleneck="local"}
+        values: 3x40
+    alert_rule_test:
+      - {alertname: HeadroomDownstreamFull, eval_time: 4m}
+      - alertname: HeadroomDownstreamFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'What shop waits on needs 3.0 times its capacity'}
+
+  - name: only the instance at its ceiling is named
+    interval: 15s
+    input_series:
+      - series: headroom_refusals_total{job="shop", instance="a", guard="default", shadow="false", reason="system"}
+        values: 0+5x40
+      - series: headroom_refusals_total{job="shop", instance="b", guard="default", shadow="false", reason="overload"}
+        values: 0+5x40
+    alert_rule_test:
+      - {alertname: HeadroomSystemCeiling, eval_time: 4m}
+      - alertname: HeadroomSystemCeiling
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default, instance: a}
+            exp_annotations: {summary: 'a is at a system ceiling, such as memory'}
+
+  - name: half-open probes do not restart the timer; a short trip is quiet
+    interval: 15s
+    input_series:
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="closed"}
+        values: 0x8
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="open"}
+        values: 1 0 1 0 1 0 1 0 1
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="half_open"}
+        values: 0 1 0 1 0 1 0 1 0
+      - series: headroom_breaker_state{job="shop", instance="b", guard="default", breaker="stock", state="closed"}
+        values: 1x8
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="mail", state="closed"}
+        values: 1 0 0 1 1 0 0 1 1
+    alert_rule_test:
+      - {alertname: HeadroomBreakerNotClosed, eval_time: 45s}
+      - alertname: HeadroomBreakerNotClosed
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: critical, job: shop, guard: default, breaker: stock}
+            exp_annotations: {summary: 'Breaker stock of shop is not closed'}
+
+  - name: a blip is quiet
+    interval: 15s
+    input_series:
+      - series: headroom_store_down{job="shop", instance="a", guard="default", store="redis"}
+        values: 1x8
+      - series: headroom_store_down{job="shop", instance="b", guard="default", store="redis"}
+        values: 1x8
+      - series: headroom_store_down{job="edge", instance="a", guard="default", store="redis"}
+        values: 0 1 1 0x5
+    alert_rule_test:
+      - {alertname: HeadroomStoreDown, eval_time: 45s}
+      - alertname: HeadroomStoreDown
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default, store: redis}
+            exp_annotations: {summary: '2 instances of shop cannot reach redis'}
+
+  - name: a half-written file that is soon whole is quiet
+    interval: 15s
+    input_series:
+      - series: headroom_rules_error{job="shop", instance="a", guard="default"}
+        values: 1x8
+      - series: headroom_rules_error{job="shop", instance="b", guard="default"}
+        values: 1x8
+      - series: headroom_rules_error{job="edge", instance="a", guard="default"}
+        values: 0 1 0x6
+    alert_rule_test:
+      - {alertname: HeadroomRulesRejected, eval_time: 45s}
+      - alertname: HeadroomRulesRejected
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: '2 instances of shop could not load their latest rules'}
+
+  - name: instances on one version agree
+    interval: 15s
+    input_series:
+      - series: headroom_rules_loaded_at_seconds{job="shop", instance="a", guard="default", version="old"}
+        values: 1x80
+      - series: headroom_rules_loaded_at_seconds{job="shop", instance="b", guard="default", version="new"}
+        values: 2x80
+      - series: headroom_rules_loaded_at_seconds{job="edge", instance="a", guard="default", version="new"}
+        values: 1x80
+      - series: headroom_rules_loaded_at_seconds{job="edge", instance="b", guard="default", version="new"}
+        values: 2x80
+    alert_rule_test:
+      - {alertname: HeadroomRulesDiffer, eval_time: 14m}
+      - alertname: HeadroomRulesDiffer
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop runs 2 versions of its rules'}
+
+  - name: the worst instance counts
+    interval: 15s
+    input_series:
+      - series: headroom_degradation_level{job="shop", instance="a", guard="default"}
+        values: 2x80
+      - series: headroom_degradation_level{job="shop", instance="b", guard="default"}
+        values: 0x80
+      - series: headroom_degradation_level{job="edge", instance="a", guard="default"}
+        values: 0x80
+    alert_rule_test:
+      - {alertname: HeadroomDegraded, eval_time: 14m}
+      - alertname: HeadroomDegraded
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop is at degradation level 2'}

@@ -1,0 +1,5 @@
+//go:build race
+
+package headroomprom_test
+
+const raceDetector = true
