@@ -221,7 +221,7 @@ func TestOTLPCountsEqualWhatTheClientSaw(t *testing.T) {
 		}
 	}
 	if want := direct["COUNTER headroom_events_total guard=default"]; float64(changes) != want {
-		t.Errorf("log records count %d changes, of %v", changes, want)
+		t.Errorf("log records count %d changes, of %v: %v", changes, want, guard.Snapshot().Events)
 	}
 	for _, want := range []string{
 		"headroom.mode SEVERITY_NUMBER_INFO enforce shadow set 0 mode enforce -> shadow\n",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/telemetrytest"
 	"github.com/headroom/headroom/telemetry"
 )
 
@@ -50,11 +51,7 @@ func (w lineWriter) take(t *testing.T) (lines []line, changes int) {
 // withStalledLog runs test in virtual time on a guard whose log is stalled.
 func withStalledLog(t *testing.T, test func(t *testing.T, guard *headroom.Guard, log lineWriter, stop func())) {
 	synctest.Test(t, func(t *testing.T) {
-		guard, err := headroom.New(headroom.WithName("shop"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer guard.Close()
+		guard := telemetrytest.Guard(t, headroom.WithName("shop"))
 		log := lineWriter{make(chan struct{}), make(chan []byte, 10_000)}
 		stop := telemetry.Log(guard, slog.New(slog.NewJSONHandler(log, nil)))
 		defer stop()
@@ -151,12 +148,23 @@ func TestStalledLogDelaysNoRequestAndLosesNoCount(t *testing.T) {
 func TestClosingTheGuardEndsTheLog(t *testing.T) {
 	// The bubble fails the test if a goroutine outlives it.
 	synctest.Test(t, func(t *testing.T) {
-		guard, err := headroom.New()
-		if err != nil {
-			t.Fatal(err)
-		}
+		guard := telemetrytest.Guard(t)
 		telemetry.Log(guard, slog.New(slog.NewTextHandler(io.Discard, nil)))
 		guard.SetMode(headroom.Shadow)
 		guard.Close()
+	})
+}
+
+func TestChangesBeforeTheLogBeganAreWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := telemetrytest.Guard(t)
+		guard.SetMode(headroom.Shadow)
+		log := lineWriter{make(chan struct{}), make(chan []byte, 10)}
+		close(log.open)
+		defer telemetry.Log(guard, slog.New(slog.NewJSONHandler(log, nil)))()
+		guard.SetMode(headroom.Off)
+		if lines, _ := log.take(t); len(lines) != 2 || lines[0].New != "shadow" || lines[1].New != "off" {
+			t.Errorf("lines = %+v", lines)
+		}
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // family makes one metric's samples in a few allocations. prometheus.NewConstMetric
-// takes about ten for each, which was a third of BenchmarkScrape.
+// takes about ten for each, which was a fifth of BenchmarkScrape.
 type family struct {
 	metrics.Metric
 	desc  *prometheus.Desc

@@ -62,14 +62,16 @@ func (r *Record) Fields(guard string) [6]struct{ Key, Value string } {
 }
 
 // Follow calls write, on a goroutine of its own, until stop is called or the
-// guard is closed. Stop writes what was held back, and waits for that.
+// guard is closed. It begins with the events that the guard has kept, so the
+// order of a program's set-up loses none. Stop writes what was held back, and
+// waits for that.
 func Follow(guard *headroom.Guard, write func(Record)) (stop func()) {
 	events, unsubscribe := guard.Subscribe()
 	f := &follower{guard: guard, events: events, write: write, runs: make(map[subject]*run)}
-	done := make(chan struct{})
+	earlier, done := guard.Snapshot().Events, make(chan struct{})
 	go func() {
 		defer close(done)
-		f.follow()
+		f.follow(earlier)
 	}()
 	return func() {
 		unsubscribe()
@@ -101,9 +103,12 @@ type follower struct {
 	overflowed bool
 }
 
-func (f *follower) follow() {
+func (f *follower) follow(earlier []admit.Event) {
 	defer f.endWindow()
-	var windowEnd <-chan time.Time
+	for _, event := range earlier {
+		f.take(event)
+	}
+	windowEnd := time.After(window)
 	for {
 		select {
 		case event, open := <-f.events:
@@ -123,9 +128,10 @@ func (f *follower) follow() {
 
 func (f *follower) take(event admit.Event) {
 	f.overflowed = f.overflowed || len(f.events) >= cap(f.events)-1
-	if f.sequence > 0 {
-		f.missed += event.Sequence - f.sequence - 1
+	if event.Sequence <= f.sequence {
+		return
 	}
+	f.missed += event.Sequence - f.sequence - 1
 	f.sequence = event.Sequence
 
 	key := subject{event.Kind, event.Subject}
@@ -160,7 +166,7 @@ func (f *follower) endWindow() {
 	clear(f.runs)
 	f.order = nil
 	if f.missed > 0 {
-		message := fmt.Sprintf("%d changes came faster than the log took them", f.missed)
+		message := fmt.Sprintf("%d changes came before the log began, or faster than it took them", f.missed)
 		f.write(Record{admit.Event{Time: time.Now(), Kind: kindMissed, Message: message}, f.missed})
 		f.missed = 0
 	}
