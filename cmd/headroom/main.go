@@ -15,13 +15,14 @@ import (
 // commands lists the commands. Each has a file of its own and a method
 // Run(context.Context, streams) error. The context ends on an interrupt.
 type commands struct {
-	Demo     demoCommand     `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
-	Proxy    proxyCommand    `cmd:"" help:"Protect an HTTP, gRPC or WebSocket service in any language."`
-	Capacity capacityCommand `cmd:"" help:"Find the highest rate that a service answers on time."`
-	Check    checkCommand    `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
-	Schema   schemaCommand   `cmd:"" help:"Print the JSON Schema of a rules file, for editors."`
-	Publish  publishCommand  `cmd:"" help:"Store a rules file in Redis, from where it reaches every instance."`
-	Fetch    fetchCommand    `cmd:"" help:"Print the rules that are published in Redis."`
+	Demo           demoCommand           `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
+	Proxy          proxyCommand          `cmd:"" help:"Protect an HTTP, gRPC or WebSocket service in any language."`
+	Capacity       capacityCommand       `cmd:"" help:"Find the highest rate that a service answers on time."`
+	Check          checkCommand          `cmd:"" help:"Validate a rules file, and point out rules that can never match."`
+	Schema         schemaCommand         `cmd:"" help:"Print the JSON Schema of a rules file, for editors."`
+	Publish        publishCommand        `cmd:"" help:"Store a rules file in Redis, from where it reaches every instance."`
+	Fetch          fetchCommand          `cmd:"" help:"Print the rules that are published in Redis."`
+	ImportSentinel importSentinelCommand `cmd:"" help:"Print a rules file that decides as Sentinel's rule files do."`
 }
 
 // streams is where a command writes: results to out, progress and logs to err.
