@@ -29,6 +29,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 	headroomotel "github.com/headroom/headroom/telemetry/otel"
@@ -70,7 +71,7 @@ func registryOf(guards ...*headroom.Guard) *prometheus.Registry {
 }
 
 func TestBothRoutesGiveTheSameNamesAndValues(t *testing.T) {
-	everything, wide := telemetrytest.Guard(t), telemetrytest.Guard(t, headroom.WithName("wide"))
+	everything, wide := guardtest.New(t), guardtest.New(t, headroom.WithName("wide"))
 	everything.AddSource(telemetrytest.Source(telemetrytest.Everything))
 	wide.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
 		telemetrytest.Everything(s)
@@ -154,7 +155,7 @@ func TestOTLPCountsEqualWhatTheClientSaw(t *testing.T) {
 	var received receiver
 	collector := httptest.NewServer(&received)
 	defer collector.Close()
-	guard := telemetrytest.Guard(t, headroom.WithMaxLimit(2))
+	guard := guardtest.New(t, headroom.WithMaxLimit(2))
 	trace, shutDown := exportTo(t, guard, collector.URL, time.Hour)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /orders", func(http.ResponseWriter, *http.Request) { time.Sleep(20 * time.Millisecond) })
@@ -241,7 +242,7 @@ func TestStalledCollectorHoldsUpNoRequest(t *testing.T) {
 		<-release
 	}))
 	defer collector.Close()
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	trace, shutDown := exportTo(t, guard, collector.URL, 10*time.Millisecond)
 	defer shutDown()
 	defer close(release)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
-	"github.com/headroom/headroom/internal/telemetrytest"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/telemetry"
 )
 
@@ -51,7 +51,7 @@ func (w lineWriter) take(t *testing.T) (lines []line, changes int) {
 // withStalledLog runs test in virtual time on a guard whose log is stalled.
 func withStalledLog(t *testing.T, test func(t *testing.T, guard *headroom.Guard, log lineWriter, stop func())) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := telemetrytest.Guard(t, headroom.WithName("shop"))
+		guard := guardtest.New(t, headroom.WithName("shop"))
 		log := lineWriter{make(chan struct{}), make(chan []byte, 10_000)}
 		stop := telemetry.Log(guard, slog.New(slog.NewJSONHandler(log, nil)))
 		defer stop()
@@ -148,7 +148,7 @@ func TestStalledLogDelaysNoRequestAndLosesNoCount(t *testing.T) {
 func TestClosingTheGuardEndsTheLog(t *testing.T) {
 	// The bubble fails the test if a goroutine outlives it.
 	synctest.Test(t, func(t *testing.T) {
-		guard := telemetrytest.Guard(t)
+		guard := guardtest.New(t)
 		telemetry.Log(guard, slog.New(slog.NewTextHandler(io.Discard, nil)))
 		guard.SetMode(headroom.Shadow)
 		guard.Close()
@@ -157,7 +157,7 @@ func TestClosingTheGuardEndsTheLog(t *testing.T) {
 
 func TestChangesBeforeTheLogBeganAreWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := telemetrytest.Guard(t)
+		guard := guardtest.New(t)
 		guard.SetMode(headroom.Shadow)
 		log := lineWriter{make(chan struct{}), make(chan []byte, 10)}
 		close(log.open)

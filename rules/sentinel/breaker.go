@@ -85,7 +85,7 @@ func (r *rule) addBreaker(trip rules.Trip) {
 	breaker := rules.Breaker{Trip: trip}
 	breaker.Name, breaker.Match = r.subject("breaker")
 	if r.flag("regex", false) {
-		breaker.Scope = rules.PerRoute
+		breaker.Scope = rules.ScopeRoute
 	}
 	r.out.Breakers = append(r.out.Breakers, breaker)
 }

@@ -53,6 +53,7 @@ func (r *rule) subject(prefix string) (name string, match rules.Strings) {
 		return c
 	}, r.resource))
 	if r.flag("regex", false) {
+		r.note("an expression is tried on route names and paths, and also holds for a resource with rules of its own, which Sentinel may exempt")
 		return name, rules.Strings{"regex:" + r.resource}
 	}
 	return name, r.patterns(r.resource)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomotel "github.com/headroom/headroom/telemetry/otel"
 	headroomprom "github.com/headroom/headroom/telemetry/prometheus"
@@ -72,7 +73,7 @@ func collect(t *testing.T, reader *sdkmetric.ManualReader, name string) map[stri
 }
 
 func TestGuardsShareAProviderAndStopApart(t *testing.T) {
-	api, jobs := telemetrytest.Guard(t, headroom.WithName("api")), telemetrytest.Guard(t, headroom.WithName("jobs"))
+	api, jobs := guardtest.New(t, headroom.WithName("api")), guardtest.New(t, headroom.WithName("jobs"))
 	reader, stops := instrument(t, api, jobs)
 	for _, guard := range []*headroom.Guard{api, api, jobs} {
 		telemetrytest.Serve(t, guard, headroom.Request{Route: "a"})
@@ -88,7 +89,7 @@ func TestGuardsShareAProviderAndStopApart(t *testing.T) {
 }
 
 func TestNoSeriesIsLostToTheSDKsLimitOrChangesScope(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	reader, _ := instrument(t, guard)
 	telemetrytest.ServeRoutes(t, guard, 500, 1)
 	before := collect(t, reader, "headroom.requests")
@@ -108,7 +109,7 @@ func TestNoSeriesIsLostToTheSDKsLimitOrChangesScope(t *testing.T) {
 }
 
 func TestEndedSeriesGiveUpTheirPlace(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	reader, _ := instrument(t, guard)
 	next := 0
 	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
@@ -151,7 +152,7 @@ func TestSpanCarriesDecisionAndWait(t *testing.T) {
 	} {
 		t.Run(c.decision, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				guard := telemetrytest.Guard(t, headroom.WithChecks(check), headroom.WithMode(c.mode))
+				guard := guardtest.New(t, headroom.WithChecks(check), headroom.WithMode(c.mode))
 				instrument(t, guard)
 				spans := tracetest.NewSpanRecorder()
 				ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("test").Start(t.Context(), "request")
@@ -177,7 +178,7 @@ func TestSpanCarriesDecisionAndWait(t *testing.T) {
 
 // withBothExporters returns a guard, and a context whose span was not sampled.
 func withBothExporters(tb testing.TB) (*headroom.Guard, context.Context) {
-	guard := telemetrytest.Guard(tb)
+	guard := guardtest.New(tb)
 	instrument(tb, guard)
 	prometheus.NewRegistry().MustRegister(headroomprom.NewCollector(guard))
 	ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample())).Tracer("test").Start(context.Background(), "request")
@@ -186,7 +187,7 @@ func withBothExporters(tb testing.TB) (*headroom.Guard, context.Context) {
 
 func BenchmarkAcquire(b *testing.B) {
 	exported, unsampled := withBothExporters(b)
-	for name, guard := range map[string]*headroom.Guard{"no exporter": telemetrytest.Guard(b), "both exporters": exported} {
+	for name, guard := range map[string]*headroom.Guard{"no exporter": guardtest.New(b), "both exporters": exported} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
@@ -200,7 +201,7 @@ func BenchmarkAcquire(b *testing.B) {
 func BenchmarkCollect(b *testing.B) {
 	for _, routes := range []int{10, 1000, 2000} {
 		b.Run(fmt.Sprint("routes=", routes), func(b *testing.B) {
-			guard := telemetrytest.Guard(b)
+			guard := guardtest.New(b)
 			reader, _ := instrument(b, guard)
 			telemetrytest.ServeRoutes(b, guard, routes, 50)
 			var collected metricdata.ResourceMetrics

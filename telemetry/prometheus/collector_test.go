@@ -17,6 +17,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 	"github.com/headroom/headroom/telemetry/internal/metrics"
@@ -54,7 +55,7 @@ func expect(t *testing.T, samples []string, lines ...string) {
 }
 
 func TestEveryFigureOfASnapshot(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	guard.AddSource(telemetrytest.Source(telemetrytest.Everything))
 	var got strings.Builder
 	for _, sample := range scrape(t, guard) {
@@ -90,7 +91,7 @@ func TestManualListsEveryMetric(t *testing.T) {
 }
 
 func TestHealthyGuardStartsItsSeriesAtZero(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	telemetrytest.Serve(t, guard, headroom.Request{Route: "a"})
 	held, _ := guard.Acquire(t.Context(), headroom.Request{Route: "a"})
 	defer held.Done(nil)
@@ -105,7 +106,7 @@ func TestHealthyGuardStartsItsSeriesAtZero(t *testing.T) {
 }
 
 func TestGuardsShareARegistry(t *testing.T) {
-	api, jobs := telemetrytest.Guard(t, headroom.WithName("api")), telemetrytest.Guard(t, headroom.WithName("jobs"))
+	api, jobs := guardtest.New(t, headroom.WithName("api")), guardtest.New(t, headroom.WithName("jobs"))
 	telemetrytest.Serve(t, api, headroom.Request{Route: "a"})
 	_ = jobs.Do(t.Context(), headroom.Request{Route: "a"}, func(context.Context) error { return headroom.Overloaded(io.EOF) })
 	expect(t, scrape(t, api, jobs),
@@ -116,14 +117,14 @@ func TestGuardsShareARegistry(t *testing.T) {
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(headroomprom.NewCollector(api))
-	err := registry.Register(headroomprom.NewCollector(telemetrytest.Guard(t, headroom.WithName("api"))))
+	err := registry.Register(headroomprom.NewCollector(guardtest.New(t, headroom.WithName("api"))))
 	if !errors.As(err, &prometheus.AlreadyRegisteredError{}) {
 		t.Errorf("a second guard named api: %v, want it turned down when registered", err)
 	}
 }
 
 func TestOddAndRepeatedNamesFailNoScrape(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
 		s.Outgoing.Breakers = []admit.BreakerState{{Name: "b\xff", State: "open", Trips: 1}, {Name: "b\xfe", State: "open", Trips: 2}}
 	}))
@@ -154,7 +155,7 @@ func TestMemoryAndSeriesStayBoundedOverAMillionPaths(t *testing.T) {
 		"raw names":     {headroomhttp.WithRoute(sent), headroomhttp.WithTenant(sent)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			guard := telemetrytest.Guard(t)
+			guard := guardtest.New(t)
 			handler := headroomhttp.Middleware(guard, options...)(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 			request, reply := httptest.NewRequest("GET", "/", nil), discardedReply{http.Header{}}
 			for i := range requests {
@@ -181,7 +182,7 @@ func TestMemoryAndSeriesStayBoundedOverAMillionPaths(t *testing.T) {
 }
 
 func TestScrapesRunBesideRequestsAndEachOther(t *testing.T) {
-	guard := telemetrytest.Guard(t)
+	guard := guardtest.New(t)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(headroomprom.NewCollector(guard))
 	var group sync.WaitGroup
@@ -202,7 +203,7 @@ func TestScrapesRunBesideRequestsAndEachOther(t *testing.T) {
 // format and, as Prometheus asks for it, gzip.
 func BenchmarkScrape(b *testing.B) {
 	for _, routes := range []int{10, 1000, 2000} {
-		guard := telemetrytest.Guard(b)
+		guard := guardtest.New(b)
 		telemetrytest.ServeRoutes(b, guard, routes, 50)
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(headroomprom.NewCollector(guard))

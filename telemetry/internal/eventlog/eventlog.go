@@ -39,7 +39,7 @@ func (r *Record) Level() slog.Level {
 		r.Kind == admit.EventSystem && r.New == "refusing",
 		r.Kind == admit.EventBreaker && r.New == "open",
 		r.Kind == admit.EventStore && r.New == "down",
-		r.Kind == admit.EventRules && r.Reason == "rejected":
+		r.Kind == admit.EventRules && (r.Reason == "rejected" || r.Reason == "unreadable"):
 		return slog.LevelWarn
 	}
 	return slog.LevelInfo

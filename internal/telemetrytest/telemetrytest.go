@@ -1,4 +1,4 @@
-// Package telemetrytest holds the guards that the exporters' tests and benchmarks share.
+// Package telemetrytest holds the traffic and snapshots that the exporters' tests and benchmarks share.
 package telemetrytest
 
 import (
@@ -9,17 +9,6 @@ import (
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
 )
-
-// Guard returns a guard that is closed with the test.
-func Guard(tb testing.TB, options ...headroom.Option) *headroom.Guard {
-	tb.Helper()
-	guard, err := headroom.New(options...)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(guard.Close)
-	return guard
-}
 
 // Serve runs one request that succeeds if it is admitted.
 func Serve(tb testing.TB, guard *headroom.Guard, request headroom.Request) {
