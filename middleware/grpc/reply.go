@@ -47,8 +47,8 @@ func (s *server) turnAway(ctx context.Context, method string, err error) error {
 // statusError gives an error that holds a refusal its status, and leaves others alone.
 func (s *server) statusError(ctx context.Context, method string, err error) error {
 	refusal, refused := errors.AsType[*headroom.Refusal](err)
-	if !refused {
-		return err
+	if _, answered := errors.AsType[*refusalReply](err); !refused || answered {
+		return err // a second pushback trailer, as from a second guard, would forbid retries
 	}
 	trailer, err := s.refusalError(ctx, method, refusal)
 	if trailer != nil {

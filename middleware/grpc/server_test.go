@@ -106,7 +106,8 @@ func refusalDetails(err error) (reason string, delay time.Duration) {
 
 func TestFullCapRefusesWithReasonAndPushback(t *testing.T) {
 	guard := guardtest.New(t, headroom.WithMaxLimit(1))
-	c := startGuarded(t, handlers{}, headroomgrpc.ServerOptions(guard)...)
+	outer := headroomgrpc.ServerOptions(guardtest.New(t)) // which must not add a pushback of its own
+	c := startGuarded(t, handlers{}, append(outer, headroomgrpc.ServerOptions(guard)...)...)
 	permit, _ := guard.Acquire(t.Context(), headroom.Request{})
 	var header, trailer metadata.MD
 	err := c.call(grpc.Header(&header), grpc.Trailer(&trailer))
