@@ -42,7 +42,7 @@ type Gate struct {
 	closed   chan struct{}
 
 	mu        sync.Mutex
-	now, born       float64
+	now, born float64
 	wallClock wallClock
 	settings  Settings
 	lawType   reflect.Type
@@ -102,6 +102,8 @@ func (g *Gate) Configure(settings Settings) error {
 	lawType := reflect.TypeOf(settings.Algorithm())
 	newLaw, newTarget := lawType != g.lawType, settings.LatencyTarget != g.settings.LatencyTarget
 	g.settings, g.lawType = settings, lawType
+	g.rest.period.restart(g.now)
+	g.rest.setOverloaded(g.rest.overloaded() && settings.MaxLimit > 0)
 	g.rest.setLimit(math.Inf(1), "configured", "the maximum was set")
 	for _, grp := range g.groups {
 		if newLaw {
@@ -179,6 +181,7 @@ func (g *Gate) unlock() {
 	for i := 0; i < len(g.groups); i++ {
 		g.groups[i].step()
 	}
+	g.rest.stepFixed()
 	interval := g.rest.serve()
 	for _, grp := range g.groups {
 		interval = min(interval, grp.serve())

@@ -185,8 +185,8 @@ func (grp *group) dequeue(s *Slot) {
 func (grp *group) turnAway(s *Slot, reason admit.Reason) {
 	g := grp.gate
 	grp.dequeue(s)
-	if s.expiry == admit.ReasonOverload && reason == s.expiry && grp.adaptive() {
-		grp.period.expired++
+	if reason == admit.ReasonOverload {
+		grp.period.refused++
 	}
 	g.refuse(s, grp.refusal(reason))
 	g.decided = append(g.decided, s)
@@ -249,9 +249,11 @@ func (grp *group) succeeded(s *Slot, latency float64) {
 	grp.expect(r)
 	grp.latency = blend(grp.latency, latency, 1.0/16)
 	if !grp.adaptive() {
+		grp.period.successes++
 		return
 	}
 	grp.recover(s)
+	grp.credit = max(grp.credit, -2*latency) // a debt from a hang must not outlast it
 	grp.lastSuccess, grp.overtaken = grp.gate.now, max(grp.overtaken, s.start)
 	if r.mean > 0 {
 		grp.excess += (latency - r.mean - grp.excess) / 8
@@ -284,6 +286,17 @@ func (grp *group) step() {
 	default:
 		grp.stepRound()
 	}
+}
+
+// stepFixed keeps the figures of the group whose only cap is MaxLimit.
+func (grp *group) stepFixed() {
+	p, now := &grp.period, grp.gate.now
+	if !grp.capping() || now-p.since < max(0.25, grp.latency) {
+		return
+	}
+	grp.measureRates(p.refused > 0)
+	grp.setOverloaded(p.refused > 0 && now-grp.lastFull < 1)
+	p.restart(now)
 }
 
 func (grp *group) lift(reason, why string) {

@@ -36,7 +36,7 @@ func (g *Gate) saturation() admit.Saturation {
 		result.Local = min(g.system.Signals().OwnCPU.Value, calmSaturation)
 	}
 	result.Downstream = min(g.learntLoad(), calmSaturation)
-	for _, grp := range g.groups {
+	for _, grp := range append([]*group{g.rest}, g.groups...) {
 		switch {
 		case !grp.overloaded():
 		case grp.local:

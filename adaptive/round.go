@@ -3,8 +3,6 @@ package adaptive
 import (
 	"fmt"
 	"math"
-
-	"github.com/headroom/headroom/admit"
 )
 
 const earlySuccesses = 5
@@ -12,7 +10,7 @@ const earlySuccesses = 5
 // period counts what arrived and ended between two rounds.
 type period struct {
 	since, firstSuccess                 float64
-	arrivals, successes, drops, expired int
+	arrivals, successes, drops, refused int
 	excess, excessSquares               float64
 	// The sums over its first few successes.
 	earlyLatency, earlyBaseline float64
@@ -202,7 +200,7 @@ func (grp *group) endPeriod(result reading, growth float64) {
 		surplus -= max(float64(p.successes), elapsed*grp.limit/result.latency)
 	}
 	steady := growth > 0.75 && growth < 1.25 && grp.belief.proven
-	if surplus < 0 || steady || result.drops > result.successes || p.expired > 0 {
+	if surplus < 0 || steady || result.drops > result.successes || p.refused > 0 {
 		threshold := 30 + grp.limit/2
 		if grp.local {
 			threshold /= 2
@@ -224,26 +222,13 @@ func (grp *group) measureRates(full bool) {
 	if full {
 		grp.capacity = blend(grp.capacity, float64(p.successes)/elapsed, weight)
 	}
-	cpu := g.cpu()
-	grp.local = g.yielding.Load() && (!cpu.Known || cpu.Value > 0.7)
+	grp.local = g.isCPUBound()
 	if grp.local && grp.belief.confirmed {
 		grp.belief.solo = max(grp.belief.solo, 2) // no other instance queues for this process's CPU
 	}
-	if grp.overloaded() {
+	if grp.overloaded() && grp.adaptive() {
 		g.learnt.groups[grp.index] = learntCapacity{perSecond: grp.capacity, local: grp.local}
 	}
-}
-
-// cpu is the container's CPU load. A quota that holds the container back is a full CPU.
-func (g *Gate) cpu() admit.Reading {
-	if g.system == nil {
-		return admit.Reading{}
-	}
-	signals := g.system.Signals()
-	if signals.Throttled.Value > 0.2 {
-		return admit.Known(1)
-	}
-	return signals.CPU
 }
 
 func (grp *group) describeLatency() string {

@@ -1,6 +1,10 @@
 package adaptive
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/headroom/headroom/admit"
+)
 
 // schedulerWatch makes the queue in Go's scheduler visible. When the CPU is
 // full, requests wait there, before any middleware: in-flight stays near
@@ -74,6 +78,29 @@ func (g *Gate) watchScheduler() {
 	if yield := w.backlogAt > 0 && g.now < w.backlogAt+memory; yield != g.yielding.Load() {
 		g.yielding.Store(yield)
 	}
+}
+
+// cpu is the container's CPU load. A quota that holds the container back is a full CPU.
+func (g *Gate) cpu() admit.Reading {
+	if g.system == nil {
+		return admit.Reading{}
+	}
+	signals := g.system.Signals()
+	if signals.Throttled.Value > 0.2 {
+		return admit.Known(1)
+	}
+	return signals.CPU
+}
+
+// isCPUBound reports whether there is a backlog on a full CPU that is mostly this process's.
+func (g *Gate) isCPUBound() bool {
+	if !g.yielding.Load() {
+		return false
+	}
+	// The readings lag an onset by some tenths of a second; the backlog does not.
+	cpu, own := g.cpu(), g.system.Signals().OwnCPU
+	full := cpu.Value > 0.85 || g.scheduler.cost*g.scheduler.rate > 1
+	return !cpu.Known || !own.Known || full && own.Value > 0.4*cpu.Value
 }
 
 // blameBackground stops the yield, after a probe found that latency does not depend on the requests.
