@@ -79,10 +79,11 @@ func connect(text string, config *config) (*connection, error) {
 		passwords: []string{password, query.Get("password"), query.Get("sentinel_password")},
 	}
 	// go-redis's own defaults would hold a probe for most of a minute. One resend
-	// rides out a dropped connection, and the script charges it once.
+	// rides out a dropped connection, and the script charges it once. Protocol 2
+	// saves looking for push messages around each command.
 	wait := max(patience, config.timeout).String()
 	for name, value := range map[string]string{
-		"dial_timeout": wait, "read_timeout": wait, "dialer_retries": "1", "pipeline_pool_size": "-1",
+		"dial_timeout": wait, "read_timeout": wait, "dialer_retries": "1", "pipeline_pool_size": "-1", "protocol": "2",
 		"max_retries": "1", "min_retry_backoff": "-1", "max_retry_backoff": "-1",
 	} {
 		if !query.Has(name) {

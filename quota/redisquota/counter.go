@@ -102,13 +102,21 @@ func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Ver
 			return verdict
 		}
 	}
-	if !c.store.down() {
-		if verdict, answered := c.ask(r, now, units, maxWait, leased); answered {
-			return verdict
+	if c.store.down() {
+		verdict := c.decideAlone(r, now, units, maxWait)
+		if verdict.OK() && r.share.alone != nil {
+			r.share.owed += units
 		}
-		now = c.clock.Now()
+		return verdict
 	}
-	return c.decideAlone(r, now, units, maxWait)
+	if r.share.owed > 0 {
+		c.repay(r, now)
+	}
+	if verdict, answered := c.ask(r, now, units, maxWait, leased); answered {
+		return verdict
+	}
+	// The script may have run, so this request is not owed.
+	return c.decideAlone(r, c.clock.Now(), units, maxWait)
 }
 
 // ask has Redis decide, and takes a lease with the same operation if one is due. It unlocks the record meanwhile.

@@ -107,12 +107,12 @@ for i = 1, total do
     end
     if low > 0 then call('LTRIM', list, low, -1) end
     local room = count - length + low
-    if room >= need and need > 0 then
+    if room >= need then granted = min(want, room) end
+    if granted > 0 then
       local stamp, stamps = string.format('%.0f', now), {}
-      for unit = 1, min(need, 1000) do stamps[unit] = stamp end
-      for left = need, 1, -1000 do call('RPUSH', list, unpack(stamps, 1, min(left, 1000))) end
+      for unit = 1, min(granted, 1000) do stamps[unit] = stamp end
+      for left = granted, 1, -1000 do call('RPUSH', list, unpack(stamps, 1, min(left, 1000))) end
       call('PEXPIRE', list, string.format('%.0f', 2 * per / 1000))
-      granted = need
     end
     reset = (call('LINDEX', list, max(need - room - 1, 0)) or now) + per - now
     remaining, taken, keep = room - granted, now, 2 * per

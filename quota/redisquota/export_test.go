@@ -58,3 +58,6 @@ func (s *Store) Relay(t *testing.T, latency time.Duration) (newStore func() *Sto
 
 // Cut makes a relayed store act as in an outage.
 func (s *Store) Cut() { s.outage.Store(&outage{since: time.Now()}) }
+
+// Mend ends a Cut.
+func (s *Store) Mend() { s.outage.Store(nil) }

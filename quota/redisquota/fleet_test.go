@@ -206,6 +206,12 @@ func TestFleetKeepsNearTheQuotaInAnOutage(t *testing.T) {
 					if used := float64(got.between(0, 3*time.Second)) / 3 / float64(rate); used < 0.8 || used > 1.2 {
 						t.Errorf("the fleet admitted %.2f times the quota", used)
 					}
+					for _, store := range f.stores {
+						store.Mend()
+					}
+					if got = f.load(2*time.Second, rates); float64(len(got.passed)) > 1.2*2*float64(rate) {
+						t.Errorf("%d passed in the two seconds after the outage", len(got.passed))
+					}
 				})
 			}
 		}
@@ -221,5 +227,7 @@ func TestFleetKeepsNearTheQuotaInAnOutage(t *testing.T) {
 		if passed := allowed(f.limiters[0], "spread", 1000); passed < 390 || passed > 410 {
 			t.Errorf("%d passed, want half of the 800 left", passed)
 		}
+		f.stores[0].Mend()
+		expectAllowed(t, f.limiters[0], "sticky", 10, 0)
 	})
 }

@@ -27,6 +27,8 @@ type share struct {
 	alone meter.Single
 	// burst is the most that alone can admit at once.
 	burst int64
+	// owed is the units admitted by alone that Redis cannot have counted.
+	owed int64
 	// refused says that alone has refused, which makes the key the last to be forgotten.
 	refused bool
 }
@@ -35,7 +37,7 @@ func (c *counter) learn(r *record, o *operation, now int64) {
 	s, asked := &r.share, float64(o.asked)
 	now = max(now, s.learntAt)
 	s.demand = s.demand*math.Exp(float64(s.learntAt-now)/float64(demandMemory(&c.limit))) + asked
-	s.learntAt, s.alone, s.refused = now, nil, false
+	s.learntAt, s.alone, s.owed, s.refused = now, nil, 0, false
 	s.spent = max(1-float64(o.reply.Remaining)/o.burst, 0)
 	// We have just reported, and the others are on average half a report behind.
 	s.part = min(max((s.demand-asked/2)/max(o.reply.demand-asked/2, smallestShare), smallestShare), 1)
@@ -66,6 +68,15 @@ func (c *counter) decideAlone(r *record, now, units int64, maxWait time.Duration
 	verdict := s.alone.Take(now, units, maxWait)
 	verdict.Mark, s.refused = -verdict.Mark, s.refused || !verdict.OK()
 	return verdict
+}
+
+// repay charges Redis for what was admitted without it and still counts.
+// Otherwise the fleet would get the outage's quota a second time.
+func (c *counter) repay(r *record, now int64) {
+	o := c.newOperation(r, 0)
+	o.want, r.asked, o.asked = min(r.share.owed, r.share.alone.Used(now)), o.asked, 0
+	r.share.owed = 0
+	c.store.queue.start(o)
 }
 
 // standIn starts the local count where the shared one was last seen, so that an outage grants no new burst.
@@ -109,5 +120,6 @@ func scaled(limit meter.Limit, part float64, units int64) meter.Limit {
 func (s *share) refund(now, units, mark int64) {
 	if s.alone != nil {
 		s.alone.Refund(now, units, -mark)
+		s.owed = max(s.owed-units, 0)
 	}
 }

@@ -47,6 +47,8 @@ func lawOf(limit Limit) maker {
 type Single interface {
 	Take(now, units int64, maxWait time.Duration) Verdict
 	Refund(now, units, mark int64)
+	// Used returns how many units of the limit are spent.
+	Used(now int64) int64
 }
 
 // NewSingle returns a count at zero. The limit's count must be 1 or more.
@@ -68,4 +70,9 @@ func (s *single[S]) Take(now, units int64, maxWait time.Duration) Verdict {
 func (s *single[S]) Refund(now, units, mark int64) {
 	s.latest = max(s.latest, now)
 	s.law.refund(&s.state, s.latest, units, mark)
+}
+
+func (s *single[S]) Used(now int64) int64 {
+	s.latest = max(s.latest, now)
+	return int64(s.law.used(&s.state, s.latest) + slack)
 }
