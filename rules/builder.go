@@ -45,12 +45,11 @@ func (b *tableBuilder) patterns(match *Strings) (ids []int32) {
 
 func (b *tableBuilder) pattern(text string, line int) (id int32, ok bool) {
 	c := b.compiler
-	if c.patternCount++; c.patternCount > MaxPatterns || c.expressionCount > MaxExpressions {
-		c.fail(0, "the limit is %d patterns, of which %d may be regex:; use wildcards and subtrees", MaxPatterns, MaxExpressions)
-		return 0, false
+	if c.patternCount++; c.patternCount > MaxPatterns {
+		c.fail(0, "the limit is %d patterns; use wildcards and subtrees", MaxPatterns)
 	}
-	if id, ok = b.ids[text]; ok {
-		return id, true
+	if id, ok = b.ids[text]; ok || c.failures >= maxProblems {
+		return id, ok
 	}
 	parsed, err := pattern.Parse(text)
 	if err != nil {
@@ -59,7 +58,7 @@ func (b *tableBuilder) pattern(text string, line int) (id int32, ok bool) {
 	}
 	if parsed.IsExpression() {
 		if c.expressionCount++; c.expressionCount > MaxExpressions {
-			return b.pattern(text, line)
+			c.fail(0, "the limit is %d regular expressions; use wildcards and subtrees", MaxExpressions)
 		}
 	}
 	id = int32(len(b.buckets))

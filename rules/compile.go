@@ -70,6 +70,8 @@ type compiler struct {
 	nameLines                     map[string]int
 	patternCount, expressionCount int
 	problems                      []Problem
+	// failures also counts the problems that were left out.
+	failures int
 }
 
 func compile(parsed *document, previous *ruleSet, provided *options, guard *headroom.Guard) (*ruleSet, error) {
@@ -177,7 +179,7 @@ func (d *document) at(places ...place) int {
 
 // fail records a problem, unless its line has one: a second is most often an echo of the first.
 func (c *compiler) fail(line int, format string, args ...any) {
-	if len(c.problems) < maxProblems && !slices.ContainsFunc(c.problems, func(p Problem) bool { return p.Line == line }) {
+	if c.failures++; c.failures <= maxProblems && !slices.ContainsFunc(c.problems, func(p Problem) bool { return p.Line == line }) {
 		c.problems = append(c.problems, Problem{line, fmt.Sprintf(format, args...)})
 	}
 }
@@ -186,7 +188,7 @@ func (c *compiler) fail(line int, format string, args ...any) {
 // bound is thus written once, in the mechanism. The names of Go fields in the
 // message become the file's keys, and the first one gives the line.
 func (c *compiler) check(err error, record place) {
-	if err == nil || len(c.problems) == maxProblems {
+	if err == nil || c.failures >= maxProblems {
 		return
 	}
 	value, line := reflect.ValueOf(record).Elem(), 0

@@ -24,7 +24,7 @@ func (c *compiler) degradation() {
 	} else if levels != nil {
 		c.fail(c.at(&section.Levels), "levels must be three loads above 0 that rise; write them as in [80%%, 90%%, 150%%]")
 	}
-	if len(c.problems) == 0 {
+	if c.failures == 0 {
 		c.check(policy.Validate(), section)
 	}
 	c.next.levels = policy
@@ -51,7 +51,7 @@ func (c *compiler) features() map[string]degrade.FeaturePolicy {
 // feature returns the check for a route's feature. It must be listed, or a misspelt one would stay on for ever.
 func (c *compiler) feature(name *string) admit.Check {
 	listed := c.next.levels.Features
-	if _, ok := listed[*name]; !ok && len(c.problems) < maxProblems {
+	if _, ok := listed[*name]; !ok && c.failures < maxProblems {
 		fix := "add it there"
 		if near, ok := nearest(*name, slices.Sorted(maps.Keys(listed))); ok {
 			fix = "did you mean " + quote(near) + "?"

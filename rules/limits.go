@@ -116,7 +116,7 @@ func wildcardsIn(keys []key) (names []string) {
 
 // coherent checks what only the file's way of saying things can get wrong. Package quota checks the rest.
 func (c *compiler) coherent(limit *Limit, keyed bool) bool {
-	before, isRate := len(c.problems), !limit.Rate.IsZero()
+	before, isRate := c.failures, !limit.Rate.IsZero()
 	rateOnly := c.at(&limit.Algorithm, &limit.Burst, &limit.MaxWait, &limit.WarmUp, &limit.ColdFactor, &limit.MaxKeys)
 	switch needsKey := c.at(&limit.IfMissing, &limit.Except, &limit.MaxKeys); {
 	case !isRate && limit.Concurrency == nil:
@@ -146,7 +146,7 @@ func (c *compiler) coherent(limit *Limit, keyed bool) bool {
 	for _, value := range slices.Sorted(maps.Keys(limit.Except)) {
 		c.exception(limit, value)
 	}
-	return len(c.problems) == before
+	return c.failures == before
 }
 
 func (c *compiler) exception(limit *Limit, value string) {

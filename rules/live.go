@@ -27,7 +27,10 @@ type Live struct {
 	// status is replaced whole under mu, so that a snapshot never waits for a slow source.
 	status atomic.Pointer[status]
 
-	// mu is held from a read of the source to its swap, so an older text never follows a newer one.
+	// exchange is held, outside mu, from a read or write of the source to its
+	// swap, so that an older text never follows a newer one.
+	exchange sync.Mutex
+
 	mu     sync.Mutex
 	closed bool
 	// seen is the version last read from the source, and verdict why it was rejected, if it was.
@@ -106,14 +109,16 @@ var errClosed = errors.New("the rules were closed; call Watch again")
 
 // Reload reads the source now, and returns why its text is not in force, if it is not.
 func (l *Live) Reload(ctx context.Context) error {
+	l.exchange.Lock()
+	defer l.exchange.Unlock()
+	bounded, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	text, err := l.source.Read(bounded)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
 		return errClosed
 	}
-	bounded, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	text, err := l.source.Read(bounded)
 	if err != nil {
 		if !errors.Is(ctx.Err(), context.Canceled) {
 			l.setFailure("unreadable", err)
@@ -159,6 +164,11 @@ func (l *Live) Validate(text string) (warnings []string, err error) {
 // A WritableSource stores the text for every instance. With any other source it
 // lasts in this process only, until the source's own text changes or a restart.
 func (l *Live) Apply(ctx context.Context, text, baseVersion string) error {
+	writable, durable := l.source.(WritableSource)
+	if durable {
+		l.exchange.Lock()
+		defer l.exchange.Unlock()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
@@ -171,13 +181,14 @@ func (l *Live) Apply(ctx context.Context, text, baseVersion string) error {
 	if err != nil {
 		return err
 	}
-	if writable, ok := l.source.(WritableSource); ok {
-		if err := writable.Write(ctx, []byte(text), l.seen); err != nil {
-			return err
-		}
-		l.seen = Version([]byte(text))
+	if !durable {
+		// What is wrong with the source still is, and would stop a restart.
+		return l.install(parsed, text, l.status.Load().failure)
 	}
-	l.verdict = l.install(parsed, text)
+	if err := writable.Write(ctx, []byte(text), l.seen); err != nil {
+		return err
+	}
+	l.seen, l.verdict = Version([]byte(text)), l.install(parsed, text, "")
 	l.setFailure("rejected", l.verdict)
 	return l.verdict
 }
@@ -199,10 +210,10 @@ func (l *Live) load(text []byte) error {
 	if err != nil {
 		return err
 	}
-	return l.install(parsed, string(text))
+	return l.install(parsed, string(text), "")
 }
 
-func (l *Live) install(parsed *document, text string) error {
+func (l *Live) install(parsed *document, text, failure string) error {
 	old, version := l.status.Load(), Version([]byte(text))
 	rules, err := old.rules.replace(parsed, l.guard, &l.options)
 	if err != nil {
@@ -210,7 +221,7 @@ func (l *Live) install(parsed *document, text string) error {
 	}
 	l.status.Store(&status{
 		rules: rules, text: text, version: version, loadedAt: time.Now(),
-		loads: old.loads + 1, rejections: old.rejections,
+		failure: failure, loads: old.loads + 1, rejections: old.rejections,
 	})
 	before := cmp.Or(old.version, "none")
 	l.guard.Publish(admit.Event{

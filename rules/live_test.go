@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -158,6 +159,23 @@ func TestApply(t *testing.T) {
 		}
 		source.set(header+"routes: []", nil)
 		s.awaitText(header + "routes: []")
+	})
+}
+
+func TestAnEditWorksWhileTheSourceHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		s := watch(t, newGuard(t), rules.FromFunc(func(ctx context.Context) ([]byte, error) {
+			if time.Since(start) > 0 {
+				<-ctx.Done()
+			}
+			return []byte(header), ctx.Err()
+		}, time.Second))
+		time.Sleep(15 * time.Second)
+		s.apply(fiveAnHour)
+		if s.admits(5, 6, get("/a")); s.Snapshot().Rules.Error == "" || time.Since(start) != 15*time.Second {
+			t.Error("want the edit at once, and the source's error still shown")
+		}
 	})
 }
 

@@ -60,3 +60,15 @@ func TestMemoryIsBoundedWhateverThePaths(t *testing.T) {
 	}
 	s.admits(1, 2, get("/late"))
 }
+
+func TestMemoryDoesNotGrowWithReloads(t *testing.T) {
+	s := serve(t, "")
+	before := liveHeap()
+	for i := range 300 {
+		s.apply(threeMatching + others(50) + "breakers: [name: b" + strconv.Itoa(i) + "]")
+		s.admits(1, 1, get("/api/orders/1"))
+	}
+	if grown := liveHeap() - before; grown > 2<<20 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+}

@@ -176,15 +176,16 @@ func TestTextPastALimitIsRejected(t *testing.T) {
 		bomb += "a" + level[1:] + ": &a" + level[1:] + " [" + strings.Repeat("*a"+level[:1]+", ", 10) + "]\n"
 	}
 	for want, text := range map[string]string{
-		"over the limit of 4 MiB":      header + "#" + strings.Repeat("x", rules.MaxSize),
-		"aliases repeat more than":     bomb,
-		"is inside its own anchor":     header + "limits: &a [*a]",
-		"exceeded max depth":           header + "limits: " + strings.Repeat("[", 100_000),
-		"20001 rules, over the limit":  header + "routes:\n" + strings.Repeat("- match: a\n", rules.MaxRules+1),
-		"the limit is 50000 patterns":  header + "routes:\n- match: [" + strings.Repeat("a,", rules.MaxPatterns+1) + "]",
-		"of which 500 may be regex:":   header + "routes:\n" + repeat(rules.MaxExpressions+1, "- match: regex:%d\n"),
-		"over the limit of 1024 bytes": header + "routes:\n- match: " + strings.Repeat("/a", 513),
-		"is over 200 bytes":            header + "breakers:\n- name: " + strings.Repeat("a", 201),
+		"over the limit of 4 MiB":          header + "#" + strings.Repeat("x", rules.MaxSize),
+		"aliases repeat more than":         bomb,
+		"is inside its own anchor":         header + "limits: &a [*a]",
+		"exceeded max depth":               header + "limits: " + strings.Repeat("[", 100_000),
+		"20001 rules, over the limit":      header + "routes:\n" + strings.Repeat("- match: a\n", rules.MaxRules+1),
+		"the limit is 50000 patterns":      header + "routes:\n- match: [" + strings.Repeat("a,", rules.MaxPatterns+1) + "]",
+		"it is too complex":                header + "routes:\n- match: regex:" + strings.Repeat(".{1000}", 100),
+		"limit is 500 regular expressions": header + "routes:\n" + repeat(rules.MaxExpressions+1, "- match: regex:%d\n"),
+		"over the limit of 1024 bytes":     header + "routes:\n- match: " + strings.Repeat("/a", 513),
+		"is over 200 bytes":                header + "breakers:\n- name: " + strings.Repeat("a", 201),
 	} {
 		if _, err := rules.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.200v, want %s", err, want)

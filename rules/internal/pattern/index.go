@@ -101,9 +101,10 @@ type Search struct {
 	// Hits has a pattern once for each reading that matches it, in no order.
 	Hits []Hit
 
-	route, method string
-	readings      []string
-	lower         []byte
+	// method is in upper case. givenMethod and givenHost are as the client spelt them.
+	route, method, givenMethod, givenHost string
+	readings                              []string
+	lower                                 []byte
 }
 
 // Hit is one pattern that matched.
@@ -137,7 +138,8 @@ func (x *Index) Find(ctx context.Context, request *admit.Request, search *Search
 
 func (x *Index) findByPath(ctx context.Context, request *admit.Request, search *Search) bool {
 	method, host, path := x.target(ctx, request)
-	if search.method = method; path != "" {
+	search.method, search.givenMethod, search.givenHost = strings.ToUpper(method), method, host
+	if path != "" {
 		if search.readings = appendReadings(search.readings, path); len(search.readings) == 0 {
 			return false
 		}
@@ -168,9 +170,9 @@ func (x *Index) target(ctx context.Context, request *admit.Request) (method, hos
 	}
 	switch {
 	case path != "":
-		return strings.ToUpper(method), host, path
+		return method, host, path
 	case method != "": // as in "GET http://example.com"
-		return strings.ToUpper(method), host, "/"
+		return method, host, "/"
 	}
 	return splitRoute(request.Route)
 }
@@ -249,6 +251,8 @@ func (s *Search) Exact(hit Hit) bool {
 		fits = p.exactRegexp.MatchString
 	case hit.reading == byName:
 		return nameIsSure
+	case !p.fitsMethod(s.givenMethod), p.host != "" && p.host != withoutPort(s.givenHost):
+		return false
 	default:
 		fits = p.fitsPath
 	}
@@ -266,5 +270,5 @@ func (s *Search) Value(hit Hit, wildcard string) string {
 // Forget drops the search's hold on the request's strings.
 func (s *Search) Forget() {
 	clear(s.readings)
-	s.route, s.method = "", ""
+	s.route, s.method, s.givenMethod, s.givenHost = "", "", "", ""
 }

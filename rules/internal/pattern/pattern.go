@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,10 @@ import (
 // Everything is the pattern that every request matches.
 const Everything = "*"
 
-const maxLength = 1024
+const (
+	maxLength       = 1024
+	maxInstructions = 2 * maxLength
+)
 
 type kind uint8
 
@@ -35,6 +39,8 @@ const (
 // Pattern is one parsed pattern.
 type Pattern struct {
 	kind kind
+	// deliberate says that a name was written with "route:", and is no mistyped path.
+	deliberate bool
 	// route is the route name that matches, whatever the path.
 	route        string
 	method, host string
@@ -72,7 +78,7 @@ func Parse(text string) (*Pattern, error) {
 	case text == Everything:
 		return &Pattern{kind: everything}, nil
 	case prefix == "route" && rest != "":
-		return &Pattern{kind: named, route: rest}, nil
+		return &Pattern{kind: named, route: rest, deliberate: true}, nil
 	case prefix == "regex" && rest != "":
 		return parseExpression(rest)
 	case !strings.Contains(text, "/"):
@@ -82,8 +88,13 @@ func Parse(text string) (*Pattern, error) {
 }
 
 func parseExpression(text string) (*Pattern, error) {
-	// Compiled alone too, or "a)|(b" would escape the anchors.
-	_, err := regexp.Compile(text)
+	// Parsed alone first, or "a)|(b" would escape the anchors.
+	tree, err := syntax.Parse(text, syntax.Perl)
+	if err == nil {
+		if program, err := syntax.Compile(tree.Simplify()); err != nil || len(program.Inst) > maxInstructions {
+			return nil, errors.New("it is too complex; use + or * in place of large counts such as {1000}")
+		}
+	}
 	exact, exactErr := regexp.Compile(`^(?s:` + text + `)$`)
 	loose, looseErr := regexp.Compile(`^(?is:` + text + `)/?$`)
 	if err = cmp.Or(err, exactErr, looseErr); err != nil {
@@ -177,6 +188,7 @@ func (p *Pattern) Doubt() string {
 	firstWord, _, spaced := strings.Cut(p.route, " ")
 	_, host, _ := splitRoute(p.route)
 	switch {
+	case p.deliberate:
 	case p.kind == named && spaced && firstWord != "" && slices.Contains(usualMethods, firstWord) && !strings.Contains(p.route, "/"):
 		return "it is read as a route's name; start the path with /"
 	case p.kind == named && strings.HasSuffix(p.route, "*"):
@@ -321,9 +333,11 @@ func nextSegment(path string) (segment, rest string) {
 }
 
 // HostName drops the case, the port and a final dot.
-func HostName(host string) string {
+func HostName(host string) string { return strings.ToLower(strings.TrimSuffix(withoutPort(host), ".")) }
+
+func withoutPort(host string) string {
 	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
+		return host[:colon]
 	}
-	return strings.ToLower(strings.TrimSuffix(host, "."))
+	return host
 }
