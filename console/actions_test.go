@@ -11,6 +11,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/degrade"
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/rules"
 )
 
@@ -30,7 +31,7 @@ type editable struct {
 
 func newEditable(t *testing.T, token string) editable {
 	t.Helper()
-	e := editable{guard: newGuard(t)}
+	e := editable{guard: guardtest.New(t)}
 	var err error
 	if e.live, err = rules.Watch(context.Background(), e.guard, rules.FromText(rulesText("5/s"))); err != nil {
 		t.Fatal(err)

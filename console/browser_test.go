@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/internal/guardtest"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory to save screenshots of the console in")
@@ -150,8 +151,9 @@ func serve(t *testing.T, pattern string, handler http.Handler) *httptest.Server 
 }
 
 func TestBrowserShowsAnOverload(t *testing.T) {
+	t.Parallel()
 	const hostile = "<script>alert(1)</script>"
-	guard := newGuard(t, headroom.WithName(hostile), headroom.WithMaxLimit(2))
+	guard := guardtest.New(t, headroom.WithName(hostile), headroom.WithMaxLimit(2))
 	guard.AddSource(everySection(time.Now(), `<img src=x onerror="alert(2)">`))
 	server := serve(t, "/debug/headroom/", newConsole(t, guard))
 	var load sync.WaitGroup
@@ -191,6 +193,7 @@ func TestBrowserShowsAnOverload(t *testing.T) {
 }
 
 func TestBrowserMakesChanges(t *testing.T) {
+	t.Parallel()
 	e := newEditable(t, token)
 	server, b := serve(t, "/console", e), newBrowser(t)
 	applyElsewhere := func(rate string) {

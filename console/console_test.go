@@ -14,18 +14,10 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/guardtest"
+	"github.com/headroom/headroom/internal/telemetrytest"
 	"github.com/headroom/headroom/systemguard"
 )
-
-func newGuard(t testing.TB, options ...headroom.Option) *headroom.Guard {
-	t.Helper()
-	guard, err := headroom.New(options...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(guard.Close)
-	return guard
-}
 
 func newConsole(t testing.TB, guard *headroom.Guard, options ...Option) *Console {
 	t.Helper()
@@ -90,13 +82,9 @@ func wantText[T any](t *testing.T, got T, want ...string) {
 	}
 }
 
-type sourceFunc func(*admit.Snapshot)
-
-func (f sourceFunc) Report(snapshot *admit.Snapshot) { f(snapshot) }
-
 func TestVerdictThroughAnOverload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := newGuard(t, headroom.WithoutSystem())
+		guard := guardtest.New(t, headroom.WithoutSystem())
 		c, pool := newConsole(t, guard), make(chan struct{}, 4) // 200 a second
 		wantText(t, state(t, c, "").Verdict, "Tone:idle")
 
@@ -126,6 +114,26 @@ func TestVerdictThroughAnOverload(t *testing.T) {
 	})
 }
 
+func TestShadowVerdictIsAShareOfArrivals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := guardtest.New(t, headroom.WithoutSystem(), headroom.WithMode(headroom.Shadow))
+		c, pool := newConsole(t, guard), make(chan struct{}, 4)
+		offerFor(5*time.Second, guard, 100, pool)
+		var load sync.WaitGroup
+		defer load.Wait()
+		// Nothing is refused, so the queue grows and only a third of the arrivals end.
+		load.Go(func() { offerFor(10*time.Second, guard, 600, pool) })
+		pass(9 * time.Second)
+		v := state(t, c, "").Verdict
+		wantText(t, v, "of 600 requests a second")
+		var percent int
+		if fmt.Sscanf(v.Headline, "Shadow: would refuse %d", &percent); percent < 50 || percent > 100 {
+			t.Errorf("the headline is %q", v.Headline)
+		}
+		t.Logf("%+v", v)
+	})
+}
+
 func TestVerdictNamesEachCause(t *testing.T) {
 	refuse := func(reason admit.Reason) headroom.Option {
 		return headroom.WithChecks(headroom.CheckFunc(func(context.Context, *headroom.Admission) *headroom.Refusal {
@@ -146,7 +154,7 @@ func TestVerdictNamesEachCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				guard := newGuard(t, test.options...)
+				guard := guardtest.New(t, test.options...)
 				guard.AddSource(everySection(time.Now(), "stock"))
 				c := newConsole(t, guard)
 				time.Sleep(time.Millisecond) // so that no request arrives at the instant of a sample
@@ -159,7 +167,7 @@ func TestVerdictNamesEachCause(t *testing.T) {
 
 // everySection reports a service that uses every feature, with name wherever a name can stand.
 func everySection(start time.Time, name string) admit.Source {
-	return sourceFunc(func(s *admit.Snapshot) {
+	return telemetrytest.Source(func(s *admit.Snapshot) {
 		n := uint64(s.Time.Sub(start).Seconds())
 		s.Tenants = append(s.Tenants, admit.TenantState{Name: name, Share: 0.8, RefusedShare: 0.7})
 		s.Groups = append(s.Groups, admit.GroupState{Name: "group-9", Limit: 12, Workers: true})
@@ -180,7 +188,7 @@ func everySection(start time.Time, name string) admit.Source {
 
 func TestSectionsShowOnlyWhenPresent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := newGuard(t)
+		guard := guardtest.New(t)
 		c := newConsole(t, guard)
 		if v := state(t, c, ""); len(v.Tables) != 2 || len(v.Warnings) != 0 || v.Editable {
 			t.Errorf("a bare guard shows %+v", v)
@@ -196,7 +204,7 @@ func TestSectionsShowOnlyWhenPresent(t *testing.T) {
 
 func TestHistoryIsBoundedAndSentOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := newGuard(t, headroom.WithoutSystem())
+		guard := guardtest.New(t, headroom.WithoutSystem())
 		guard.SetMode(headroom.Shadow)
 		c := newConsole(t, guard)
 		for i := range 300 {
@@ -237,7 +245,7 @@ func (w stalledWriter) Write(p []byte) (int, error) { <-w.release; return len(p)
 
 func TestAStalledReaderHoldsNothingUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		guard := newGuard(t)
+		guard := guardtest.New(t)
 		c, stalled := newConsole(t, guard), stalledWriter{httptest.NewRecorder(), make(chan struct{})}
 		defer close(stalled.release)
 		go c.ServeHTTP(stalled, httptest.NewRequest(http.MethodGet, "/?state", nil))
@@ -253,7 +261,7 @@ func TestAStalledReaderHoldsNothingUp(t *testing.T) {
 }
 
 func TestServesItsFilesAndNothingElse(t *testing.T) {
-	c := newConsole(t, newGuard(t))
+	c := newConsole(t, guardtest.New(t))
 	for target, want := range map[string]string{
 		"/": "200 text/html", "/debug/headroom": "200 text/html", "/a/?asset=page.js": "200 text/javascript",
 		"/?asset=uPlot.LICENSE.txt": "200 text/plain", "/?asset=../console.go": "404", "/?asset=": "404", "/?action=read": "200 text/html",
@@ -267,9 +275,9 @@ func TestServesItsFilesAndNothingElse(t *testing.T) {
 func TestNewNamesWhatIsWrong(t *testing.T) {
 	_, err := New(nil)
 	wantText(t, err, "guard is nil")
-	_, err = New(newGuard(t), nil)
+	_, err = New(guardtest.New(t), nil)
 	wantText(t, err, "option is nil")
-	_, err = New(newGuard(t), WithToken("clé"))
+	_, err = New(guardtest.New(t), WithToken("clé"))
 	wantText(t, err, "printable ASCII")
 }
 
@@ -287,12 +295,10 @@ func TestFormats(t *testing.T) {
 }
 
 func BenchmarkState(b *testing.B) {
-	for _, routes := range []int{10, 100, 1000} {
+	for _, routes := range []int{100, 1000, 2000} {
 		b.Run(fmt.Sprint(routes, " routes"), func(b *testing.B) {
-			guard := newGuard(b)
-			for i := range routes {
-				guard.Do(context.Background(), headroom.Request{Route: fmt.Sprint("route ", i)}, func(context.Context) error { return nil })
-			}
+			guard := guardtest.New(b)
+			telemetrytest.ServeRoutes(b, guard, routes, 50)
 			c := newConsole(b, guard)
 			c.Close()
 			// One second's work with a page open: a sample, and a reply with its point.

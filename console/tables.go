@@ -59,12 +59,16 @@ func routeTable(w window) table {
 		t.Note = "No request has arrived yet."
 	}
 	slices.SortStableFunc(routes, func(a, b routeRates) int {
-		return cmp.Or(cmp.Compare(b.refused+b.wouldRefuse, a.refused+a.wouldRefuse), cmp.Compare(b.all(), a.all()))
+		return cmp.Or(cmp.Compare(b.refused+b.wouldRefuse, a.refused+a.wouldRefuse), cmp.Compare(b.arrived, a.arrived))
 	})
+	caps := map[string]string{}
+	for _, group := range w.to.Groups {
+		caps[group.Name] = formatLimit(group.Limit) + " (" + group.Name + ")"
+	}
 	t.Omitted = max(len(routes)-shownRows, 0)
 	for _, r := range routes[:len(routes)-t.Omitted] {
 		cells := []string{
-			routeName(r.Name), cmp.Or(r.Group, none), formatNumber(r.succeeded), formatNumber(r.refused), formatNumber(r.failed),
+			routeName(r.Name), cmp.Or(caps[r.Group], none), formatNumber(r.succeeded), formatNumber(r.refused), formatNumber(r.failed),
 			strconv.Itoa(r.InFlight), formatLatency(r.Latency), formatLatency(r.Baseline), formatNumber(r.wouldRefuse),
 		}
 		t.add(r.refused > 0, cells[:len(t.Columns)]...)

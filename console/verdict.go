@@ -47,7 +47,7 @@ func judge(r recording) verdict {
 	if shadow {
 		refused, verb = func(r rates) float64 { return r.wouldRefuse }, "Shadow: would refuse"
 	}
-	v.Headline = fmt.Sprintf("%s %s of requests", verb, formatShare(refused(sum), sum.all()))
+	v.Headline = fmt.Sprintf("%s %s of requests", verb, formatShare(refused(sum), sum.arrived))
 
 	causes := rank(refusals)
 	lead := causes[0]
@@ -83,9 +83,9 @@ func calm(r recording, sum rates) verdict {
 	if now.Saturation.Downstream > 0 {
 		room = append(room, "Downstream: "+formatShare(now.Saturation.Downstream, 1)+" of its last learnt capacity")
 	}
-	traffic := []string{formatNumber(sum.all()) + " requests a second", fmt.Sprint(now.InFlight, " in flight")}
+	traffic := []string{formatNumber(sum.arrived) + " requests a second", fmt.Sprint(now.InFlight, " in flight")}
 	if sum.failed > 0 {
-		traffic = append(traffic, formatShare(sum.failed, sum.all())+" end without success")
+		traffic = append(traffic, formatShare(sum.failed, sum.ended())+" end without success")
 	}
 	headline := "Not refusing"
 	if now.Mode == admit.Shadow {
@@ -133,7 +133,7 @@ func what(routes []routeRates, refusals []refusalRate, sum rates, refused func(r
 	slices.SortStableFunc(routes, func(a, b routeRates) int { return cmp.Compare(refused(b.rates), refused(a.rates)) })
 	var lines []string
 	for _, route := range routes {
-		lines = append(lines, formatShare(refused(route.rates), route.all())+" of "+routeName(route.Name))
+		lines = append(lines, formatShare(refused(route.rates), route.arrived)+" of "+routeName(route.Name))
 	}
 	var critical float64
 	for _, r := range refusals {
@@ -145,7 +145,7 @@ func what(routes []routeRates, refusals []refusalRate, sum rates, refused func(r
 	if critical > 0 {
 		priorities = formatShare(critical, refused(sum)) + " of them are critical."
 	}
-	return append(firstFew(lines), fmt.Sprintf("%s of %s requests a second.\n%s", formatNumber(refused(sum)), formatNumber(sum.all()), priorities))
+	return append(firstFew(lines), fmt.Sprintf("%s of %s requests a second.\n%s", formatNumber(refused(sum)), formatNumber(sum.arrived), priorities))
 }
 
 // firstFew returns the first distinct lines, and says how many it left out.
