@@ -3,8 +3,6 @@ package headroomotel
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 
 	"go.opentelemetry.io/otel"
@@ -15,16 +13,6 @@ import (
 	"github.com/headroom/headroom/telemetry/internal/metrics"
 )
 
-// By default the SDK merges an instrument's series past the 1,999th into one
-// with no labels, which headroom.requests reaches at 400 routes. The limit is
-// for each instrumentation scope, so each guard has scopes of its own, called
-// pages here, and a series that finds one full goes to the next and stays there.
-// The pages hold the largest metric: two series for each of 20,000 rules.
-const (
-	seriesPerPage = 1999
-	pages         = 21
-)
-
 // meterSet is one guard's metrics on one provider.
 type meterSet struct {
 	guard *headroom.Guard
@@ -33,19 +21,8 @@ type meterSet struct {
 	families []family
 	batch    metrics.Batch
 	readings int
-}
-
-type family struct {
-	metrics.Metric
-	points map[metrics.LabelValues]*point
-	pages  [pages][]*point
-}
-
-// point is one series as of its latest reading.
-type point struct {
-	attributes []metric.ObserveOption
-	value      float64
-	reading    int
+	// firstPage is the page whose callback a collection runs first.
+	firstPage int
 }
 
 func observeMetrics(guard *headroom.Guard, provider metric.MeterProvider) (stop func(), err error) {
@@ -103,12 +80,16 @@ func newInstrument(meter metric.Meter, m *metrics.Metric) (metric.Float64Observa
 	}
 }
 
-// observe reads the guard for the first page, whose callback was registered
-// first, and gives the other pages their part of that reading.
+// observe reads the guard once in each collection, and gives each page its part
+// of that reading. Callbacks run in a fixed order, but it need not begin with
+// page 0: the global provider hands them to a later SDK in the order of a map.
 func (s *meterSet) observe(page int, observer metric.Observer, instruments []metric.Float64Observable) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if page == 0 {
+	if s.readings == 0 {
+		s.firstPage = page
+	}
+	if page == s.firstPage {
 		s.readings++
 		snapshot := s.guard.Snapshot()
 		for i := range s.families {
@@ -121,36 +102,4 @@ func (s *meterSet) observe(page int, observer metric.Observer, instruments []met
 			observer.ObserveFloat64(instruments[i], p.value, p.attributes...)
 		}
 	}
-}
-
-// update forgets the series that have ended, such as that of a tenant who is no longer heavy.
-func (f *family) update(all []metrics.Series, guard string, reading int) {
-	for _, series := range all {
-		p := f.points[series.Labels]
-		if p == nil {
-			p = f.place(series.Labels, guard)
-		}
-		p.value, p.reading = series.Value, reading
-	}
-	if len(f.points) > len(all) {
-		ended := func(p *point) bool { return p.reading != reading }
-		maps.DeleteFunc(f.points, func(_ metrics.LabelValues, p *point) bool { return ended(p) })
-		for page := range f.pages {
-			f.pages[page] = slices.DeleteFunc(f.pages[page], ended)
-		}
-	}
-}
-
-func (f *family) place(labels metrics.LabelValues, guard string) *point {
-	attributes := []attribute.KeyValue{attribute.String(metrics.GuardLabel, guard)}
-	for i, name := range f.Labels {
-		attributes = append(attributes, attribute.String(name, labels[i]))
-	}
-	p := &point{attributes: []metric.ObserveOption{metric.WithAttributeSet(attribute.NewSet(attributes...))}}
-	page := 0
-	for page < pages-1 && len(f.pages[page]) >= seriesPerPage {
-		page++
-	}
-	f.points[labels], f.pages[page] = p, append(f.pages[page], p)
-	return p
 }

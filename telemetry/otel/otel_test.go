@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
@@ -21,7 +22,6 @@ import (
 	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomotel "github.com/headroom/headroom/telemetry/otel"
-	headroomprom "github.com/headroom/headroom/telemetry/prometheus"
 )
 
 // instrument puts the guards on one provider with the SDK's defaults.
@@ -108,6 +108,27 @@ func TestNoSeriesIsLostToTheSDKsLimitOrChangesScope(t *testing.T) {
 	}
 }
 
+func TestProviderMayBeSetAfterInstrument(t *testing.T) {
+	guard := guardtest.New(t)
+	stop, err := headroomotel.Instrument(guard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	reader := globalReader()
+	telemetrytest.ServeRoutes(t, guard, 2000, 1)
+	if got, want := len(collect(t, reader, "headroom.requests")), 5*len(guard.Snapshot().Routes); got != want {
+		t.Errorf("the first collection has %d series, want %d", got, want)
+	}
+}
+
+// globalReader sets the global provider, which hands over its callbacks only once in a process.
+var globalReader = sync.OnceValue(func() *sdkmetric.ManualReader {
+	reader := sdkmetric.NewManualReader()
+	otel.SetMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)))
+	return reader
+})
+
 func TestEndedSeriesGiveUpTheirPlace(t *testing.T) {
 	guard := guardtest.New(t)
 	reader, _ := instrument(t, guard)
@@ -176,30 +197,8 @@ func TestSpanCarriesDecisionAndWait(t *testing.T) {
 	}
 }
 
-// withBothExporters returns a guard, and a context whose span was not sampled.
-func withBothExporters(tb testing.TB) (*headroom.Guard, context.Context) {
-	guard := guardtest.New(tb)
-	instrument(tb, guard)
-	prometheus.NewRegistry().MustRegister(headroomprom.NewCollector(guard))
-	ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample())).Tracer("test").Start(context.Background(), "request")
-	return guard, ctx
-}
-
-func BenchmarkAcquire(b *testing.B) {
-	exported, unsampled := withBothExporters(b)
-	for name, guard := range map[string]*headroom.Guard{"no exporter": guardtest.New(b), "both exporters": exported} {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				permit, _ := guard.Acquire(unsampled, headroom.Request{Route: "GET /orders"})
-				permit.Done(nil)
-			}
-		})
-	}
-}
-
 func BenchmarkCollect(b *testing.B) {
-	for _, routes := range []int{10, 1000, 2000} {
+	for _, routes := range []int{100, 1000, 2000} {
 		b.Run(fmt.Sprint("routes=", routes), func(b *testing.B) {
 			guard := guardtest.New(b)
 			reader, _ := instrument(b, guard)

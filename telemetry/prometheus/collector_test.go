@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -101,6 +102,7 @@ func TestHealthyGuardStartsItsSeriesAtZero(t *testing.T) {
 		`headroom_requests_total{guard="default",result="success",route="a"} 1`,
 		`headroom_requests_total{guard="default",result="refused",route="a"} 0`,
 		`headroom_refusals_total{guard="default",priority="critical",reason="overload",shadow="false"} 0`,
+		`headroom_limit_changes_total{guard="default",reason="congestion"} 0`,
 		`headroom_saturation{bottleneck="downstream",guard="default"} 0`,
 	)
 }
@@ -200,29 +202,39 @@ func TestScrapesRunBesideRequestsAndEachOther(t *testing.T) {
 }
 
 // BenchmarkScrape times a whole scrape over loopback: snapshot, registry, text
-// format and, as Prometheus asks for it, gzip.
+// format and, as Prometheus asks for it, gzip. A route has most series when it
+// is capped and has had a wait.
 func BenchmarkScrape(b *testing.B) {
-	for _, routes := range []int{10, 1000, 2000} {
-		guard := guardtest.New(b)
-		telemetrytest.ServeRoutes(b, guard, routes, 50)
-		registry := prometheus.NewRegistry()
-		registry.MustRegister(headroomprom.NewCollector(guard))
-		server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-		defer server.Close()
-		for _, encoding := range []string{"identity", "gzip"} {
-			b.Run(fmt.Sprintf("routes=%d/%s", routes, encoding), func(b *testing.B) {
-				request, _ := http.NewRequest("GET", server.URL, nil)
-				request.Header.Set("Accept-Encoding", encoding)
-				b.ReportAllocs()
-				for b.Loop() {
-					reply, err := server.Client().Do(request)
-					if err != nil || reply.StatusCode != http.StatusOK {
-						b.Fatal(reply, err)
-					}
-					io.Copy(io.Discard, reply.Body)
-					reply.Body.Close()
-				}
-			})
+	capEveryRoute := telemetrytest.Source(func(s *admit.Snapshot) {
+		for i := range s.Routes {
+			s.Routes[i].Group, s.Routes[i].Waited, s.Routes[i].WaitTime = "group-1", 1, time.Millisecond
 		}
+	})
+	for _, c := range []struct {
+		routes int
+		capped bool
+	}{{100, false}, {1000, false}, {1000, true}, {2000, false}} {
+		b.Run(fmt.Sprintf("routes=%d/capped=%t", c.routes, c.capped), func(b *testing.B) {
+			guard := guardtest.New(b)
+			telemetrytest.ServeRoutes(b, guard, c.routes, 50)
+			if c.capped {
+				guard.AddSource(capEveryRoute)
+			}
+			registry := prometheus.NewRegistry()
+			registry.MustRegister(headroomprom.NewCollector(guard))
+			server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+			defer server.Close()
+			request, _ := http.NewRequest("GET", server.URL, nil)
+			request.Header.Set("Accept-Encoding", "gzip")
+			b.ReportAllocs()
+			for b.Loop() {
+				reply, err := server.Client().Do(request)
+				if err != nil || reply.StatusCode != http.StatusOK {
+					b.Fatal(reply, err)
+				}
+				io.Copy(io.Discard, reply.Body)
+				reply.Body.Close()
+			}
+		})
 	}
 }

@@ -6,13 +6,6 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
-// Tenants' names come from requests, so only those that matter become labels:
-// a crowd of one-off tenants makes no series.
-const (
-	maxTenants     = 10
-	minTenantShare = 0.01
-)
-
 func guardMetrics() []Metric {
 	return []Metric{
 		{
@@ -41,6 +34,7 @@ func guardMetrics() []Metric {
 			Name: "headroom.limit.changes", Kind: Counter, Labels: []string{"reason"},
 			Help: "Changes of a cap.",
 			read: func(s *admit.Snapshot, b *Batch) {
+				b.add(0, "congestion") // why a cap is first set, which rate() would otherwise miss
 				for _, changes := range s.LimitChanges {
 					b.add(float64(changes.Count), changes.Reason)
 				}
@@ -51,28 +45,6 @@ func guardMetrics() []Metric {
 			Help: "Changes of a cap or of any state.",
 			read: func(s *admit.Snapshot, b *Batch) { b.add(float64(LastSequence(s))) },
 		},
-		{
-			Name: "headroom.tenant.share", Unit: ratio, Labels: []string{"tenant"},
-			Help: "A heavy tenant's part of the recent requests that named a tenant.",
-			read: each(heavyTenants, func(t *admit.TenantState, b *Batch) { b.add(t.Share, t.Name) }),
-		},
-		{
-			Name: "headroom.tenant.refused", Unit: ratio, Labels: []string{"tenant"},
-			Help: "The part of a heavy tenant's recent requests that the gate refused.",
-			read: each(heavyTenants, func(t *admit.TenantState, b *Batch) { b.add(t.RefusedShare, t.Name) }),
-		},
-		signal("cpu", ratio, "CPU in use, of the container's quota or else of the machine.",
-			func(s *admit.Signals) admit.Reading { return s.CPU }),
-		signal("own_cpu", ratio, "CPU that this process uses, of what it may use.",
-			func(s *admit.Signals) admit.Reading { return s.OwnCPU }),
-		signal("throttled", ratio, "The part of the time in which a CPU quota held the container back.",
-			func(s *admit.Signals) admit.Reading { return s.Throttled }),
-		signal("memory", ratio, "Memory in use, of the container's limit or else of the machine.",
-			func(s *admit.Signals) admit.Reading { return s.Memory }),
-		signal("load", "", "The machine's one-minute load average.",
-			func(s *admit.Signals) admit.Reading { return s.Load }),
-		signal("backlog", "", "Runnable goroutines for each of GOMAXPROCS.",
-			func(s *admit.Signals) admit.Reading { return s.Backlog }),
 	}
 }
 
@@ -100,26 +72,6 @@ func readRefusals(s *admit.Snapshot, b *Batch) {
 	}
 	for _, refusals := range s.Refusals {
 		add(refusals)
-	}
-}
-
-func heavyTenants(s *admit.Snapshot) []admit.TenantState {
-	heavy := 0
-	for heavy < min(len(s.Tenants), maxTenants) && s.Tenants[heavy].Share >= minTenantShare {
-		heavy++
-	}
-	return s.Tenants[:heavy]
-}
-
-// signal has no series while its reading is unknown.
-func signal(name, unit, help string, pick func(*admit.Signals) admit.Reading) Metric {
-	return Metric{
-		Name: "headroom.system." + name, Unit: unit, Help: help,
-		read: func(s *admit.Snapshot, b *Batch) {
-			if reading := pick(&s.System); reading.Known {
-				b.add(reading.Value)
-			}
-		},
 	}
 }
 
