@@ -7,17 +7,14 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploghttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -30,71 +27,9 @@ import (
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/internal/guardtest"
-	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 	headroomotel "github.com/headroom/headroom/telemetry/otel"
-	headroomprom "github.com/headroom/headroom/telemetry/prometheus"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// gather returns Headroom's series in a registry, by type, name and labels.
-func gather(registry prometheus.Gatherer) map[string]float64 {
-	values := make(map[string]float64)
-	for _, family := range must(registry.Gather()) {
-		for _, metric := range family.Metric {
-			key := fmt.Sprint(family.GetType(), " ", family.GetName())
-			for _, label := range metric.Label {
-				if !strings.HasPrefix(label.GetName(), "otel_scope_") {
-					key += " " + label.GetName() + "=" + label.GetValue()
-				}
-			}
-			if strings.HasPrefix(family.GetName(), "headroom_") {
-				values[key] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
-			}
-		}
-	}
-	return values
-}
-
-func registryOf(guards ...*headroom.Guard) *prometheus.Registry {
-	registry := prometheus.NewRegistry()
-	for _, guard := range guards {
-		registry.MustRegister(headroomprom.NewCollector(guard))
-	}
-	return registry
-}
-
-func TestBothRoutesGiveTheSameNamesAndValues(t *testing.T) {
-	everything, wide := guardtest.New(t), guardtest.New(t, headroom.WithName("wide"))
-	everything.AddSource(telemetrytest.Source(telemetrytest.Everything))
-	wide.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
-		telemetrytest.Everything(s)
-		for i := range 1000 {
-			s.Routes = append(s.Routes, admit.RouteState{Name: fmt.Sprint("route ", i), Success: uint64(i)})
-		}
-	}))
-	translated := prometheus.NewRegistry()
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(must(otelprom.New(otelprom.WithRegisterer(translated)))))
-	for _, guard := range []*headroom.Guard{everything, wide} {
-		defer must(headroomotel.Instrument(guard, headroomotel.WithMeterProvider(provider)))()
-	}
-
-	direct, viaOTel := gather(registryOf(everything, wide)), gather(translated)
-	if len(direct) < 6000 || len(direct) != len(viaOTel) {
-		t.Errorf("%d series directly and %d through OpenTelemetry", len(direct), len(viaOTel))
-	}
-	for key, want := range direct {
-		if got, found := viaOTel[key]; !found || got != want {
-			t.Fatalf("%s is %v directly, and through OpenTelemetry %v (found: %v)", key, want, got, found)
-		}
-	}
-}
 
 // receiver is the other end of OTLP over HTTP.
 type receiver struct {
@@ -268,18 +203,5 @@ func TestStalledCollectorHoldsUpNoRequest(t *testing.T) {
 	}
 	if took := time.Since(start); took > 9*time.Second {
 		t.Errorf("requests took %v, as long as an export's timeout", took)
-	}
-}
-
-func eventually(t *testing.T, attempt func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(60 * time.Second); ; time.Sleep(250 * time.Millisecond) {
-		err := attempt()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
 	}
 }

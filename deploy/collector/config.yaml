@@ -1,4 +1,4 @@
-# An OpenTelemetry Collector (the contrib build) for services that call headroomotel.Instrument.
+# An OpenTelemetry Collector (the contrib build, 0.144 or later) for services that call headroomotel.Instrument.
 # Prometheus scrapes the metrics on port 8889, with honor_labels: true so that job and
 # instance stay the service's. Log records and spans go on to OTLP_BACKEND, an OTLP/HTTP URL.
 # It listens on loopback unless LISTEN_HOST names another address, such as the pod's.

@@ -19,7 +19,42 @@ tests:
         eval_time: 4m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: 'shop refuses 120 requests a second'}
+            exp_annotations: {summary: 'shop refuses 120 requests a second', runbook_url: &runbook 'https://github.com/headroom/headroom/blob/main/docs/telemetry.md#alerts'}
+
+  - name: scrapes a minute apart are enough, and an instance that has gone counts no longer
+    interval: 1m
+    input_series:
+      - series: headroom_refusals_total{job="shop", instance="a", guard="default", shadow="false", reason="overload"}
+        values: 0+9000x10
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="false", reason="overload"}
+        values: 0 0 9000 18000 stale
+    alert_rule_test:
+      - alertname: HeadroomRefusing
+        eval_time: 4m30s
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop refuses 150 requests a second', runbook_url: *runbook}
+
+  - name: a small service is heard too; a quota at work is no overload
+    interval: 15s
+    input_series:
+      - series: headroom_refusals_total{job="shop", instance="a", guard="default", shadow="false", reason="overload"}
+        values: 0+15x40
+      - series: headroom_requests_total{job="shop", instance="a", guard="default", result="refused"}
+        values: 0+15x40
+      - series: headroom_requests_total{job="shop", instance="b", guard="default", result="success"}
+        values: 0+45x40
+      - series: headroom_refusals_total{job="edge", instance="a", guard="default", shadow="false", reason="rate_limit"}
+        values: 0+15x40
+      - series: headroom_requests_total{job="edge", instance="a", guard="default", result="refused"}
+        values: 0+15x40
+    alert_rule_test:
+      - {alertname: HeadroomShedding, eval_time: 2m}
+      - alertname: HeadroomShedding
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: shop, guard: default}
+            exp_annotations: {summary: 'shop is overloaded and refuses 25% of its requests', runbook_url: *runbook}
 
   - name: a quota that refuses a critical request is no overload
     interval: 15s
@@ -36,7 +71,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, job: shop, guard: default}
-            exp_annotations: {summary: 'shop is so overloaded that it refuses critical requests'}
+            exp_annotations: {summary: 'shop is so overloaded that it refuses critical requests', runbook_url: *runbook}
 
   - name: a full database asks for no instances
     interval: 15s
@@ -55,7 +90,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: 'shop needs 3.0 times its instances'}
+            exp_annotations: {summary: 'shop needs 3.0 times its instances', runbook_url: *runbook}
 
   - name: a full CPU is not downstream
     interval: 15s
@@ -70,7 +105,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: 'What shop waits on needs 3.0 times its capacity'}
+            exp_annotations: {summary: 'What shop waits on needs 3.0 times its capacity', runbook_url: *runbook}
 
   - name: only the instance at its ceiling is named
     interval: 15s
@@ -85,7 +120,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default, instance: a}
-            exp_annotations: {summary: 'a is at a system ceiling, such as memory'}
+            exp_annotations: {summary: 'a is at a system ceiling, such as memory', runbook_url: *runbook}
 
   - name: half-open probes do not restart the timer; a short trip is quiet
     interval: 15s
@@ -106,7 +141,7 @@ tests:
         eval_time: 90s
         exp_alerts:
           - exp_labels: {severity: critical, job: shop, guard: default, breaker: stock}
-            exp_annotations: {summary: 'Breaker stock of shop is not closed'}
+            exp_annotations: {summary: 'Breaker stock of shop is not closed', runbook_url: *runbook}
 
   - name: a blip is quiet
     interval: 15s
@@ -123,7 +158,7 @@ tests:
         eval_time: 90s
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default, store: redis}
-            exp_annotations: {summary: '2 instances of shop cannot reach redis'}
+            exp_annotations: {summary: '2 instances of shop cannot reach redis', runbook_url: *runbook}
 
   - name: a half-written file that is soon whole is quiet
     interval: 15s
@@ -140,7 +175,7 @@ tests:
         eval_time: 90s
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: '2 instances of shop could not load their latest rules'}
+            exp_annotations: {summary: '2 instances of shop could not load their latest rules', runbook_url: *runbook}
 
   - name: instances on one version agree
     interval: 15s
@@ -159,7 +194,7 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: 'shop runs 2 versions of its rules'}
+            exp_annotations: {summary: 'shop runs 2 versions of its rules', runbook_url: *runbook}
 
   - name: the worst instance counts
     interval: 15s
@@ -176,4 +211,4 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, job: shop, guard: default}
-            exp_annotations: {summary: 'shop is at degradation level 2'}
+            exp_annotations: {summary: 'shop is at degradation level 2', runbook_url: *runbook}

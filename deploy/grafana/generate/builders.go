@@ -65,5 +65,5 @@ func variable(label, filter string) *dashboard.QueryVariableBuilder {
 
 func annotation(name, color, text, query string) *dashboard.AnnotationQueryBuilder {
 	return dashboard.NewAnnotationQueryBuilder().Name(name).Datasource(datasource).Enable(true).IconColor(color).
-		Expr(scoped(query)).Step("30s").TitleFormat(name).TextFormat(text)
+		Expr(scoped(query)).Step("15s").TitleFormat(name).TextFormat(text)
 }

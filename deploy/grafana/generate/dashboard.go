@@ -17,10 +17,11 @@ func newDashboard() *dashboard.DashboardBuilder {
 		WithVariable(variable("job", "")).
 		WithVariable(variable("instance", `{job=~"$job"}`)).
 		WithVariable(variable("guard", `{job=~"$job"}`)).
+		// Not increase(), which misses the first count of a reason.
 		Annotation(annotation("Cap changed", "orange", "{{guard}}: {{reason}}",
-			`sum by (guard, reason) (increase(headroom_limit_changes_total[1m])) > 0`)).
+			`sum by (guard, reason) (headroom_limit_changes_total - (headroom_limit_changes_total offset $__interval or 0 * headroom_limit_changes_total) > 0)`)).
 		Annotation(annotation("Rules changed", "blue", "{{guard}}: {{result}}",
-			`sum by (guard, result) (increase(headroom_rules_updates_total[1m])) > 0`))
+			`sum by (guard, result) (headroom_rules_updates_total - headroom_rules_updates_total offset $__interval > 0)`))
 	for _, row := range []struct {
 		title  string
 		panels panels

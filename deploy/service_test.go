@@ -1,0 +1,104 @@
+package deploy_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/degrade"
+	"github.com/headroom/headroom/internal/guardtest"
+	"github.com/headroom/headroom/internal/redistest"
+	headroomhttp "github.com/headroom/headroom/middleware/http"
+	"github.com/headroom/headroom/quota/redisquota"
+	"github.com/headroom/headroom/rules"
+)
+
+const shopRules = `
+version: 1
+tenants: {key: "query:tenant"}
+limits:
+  - {name: per-tenant, key: tenant, rate: 10/s, shadow: true}
+  - {name: partner, rate: 100000/s, shared: true}
+degradation:
+  features: [{name: coupons, off_at: 1}]
+`
+
+// shop is a service that uses every part of Headroom. Its pool serves 50 orders a second.
+type shop struct {
+	guard  *headroom.Guard
+	rules  *rules.Live
+	server *httptest.Server
+	// answered and refused are counted by the client.
+	answered, refused atomic.Int64
+}
+
+func startShop(t *testing.T) *shop {
+	guard := guardtest.New(t)
+	store := must(redisquota.Open(redistest.Start(t).URL, redisquota.WithGuard(guard)))
+	t.Cleanup(store.Close)
+	levels, calls := degrade.New(guard), client.New(guard)
+	t.Cleanup(levels.Close)
+	live := must(rules.Watch(t.Context(), guard, rules.FromText(shopRules), rules.WithStore(store), rules.WithLevels(levels)))
+	t.Cleanup(live.Close)
+	prices := must(degrade.NewFallback(guard, degrade.FallbackSettings[int]{Name: "prices", CacheSize: 1}))
+
+	pool := make(chan struct{}, 1)
+	query := func(context.Context) error { time.Sleep(20 * time.Millisecond); return nil }
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /orders", func(_ http.ResponseWriter, r *http.Request) {
+		pool <- struct{}{}
+		query(r.Context())
+		<-pool
+		prices.Do(r.Context(), degrade.Public("all"), func(ctx context.Context) (int, error) {
+			return 1, calls.Do(ctx, client.Call{Dependency: "stock"}, func(context.Context) error { return nil })
+		})
+	})
+	server := httptest.NewServer(headroomhttp.Middleware(guard)(mux))
+	t.Cleanup(server.Close)
+
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for t.Context().Err() == nil {
+			permit, _ := guard.Wait(t.Context(), headroom.Request{Route: "mail"})
+			permit.Done(query(t.Context()))
+		}
+	})
+	t.Cleanup(worker.Wait)
+	return &shop{guard: guard, rules: live, server: server}
+}
+
+// crowd has so many customers order again and again, until stop is called.
+func (s *shop) crowd(t *testing.T, customers int) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var group sync.WaitGroup
+	for range customers {
+		group.Go(func() {
+			browser := &http.Client{Transport: &http.Transport{}}
+			defer browser.CloseIdleConnections()
+			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+				reply, err := browser.Get(s.server.URL + "/orders?tenant=acme")
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				io.Copy(io.Discard, reply.Body)
+				reply.Body.Close()
+				if reply.StatusCode == http.StatusOK {
+					s.answered.Add(1)
+				} else {
+					s.refused.Add(1)
+				}
+			}
+		})
+	}
+	stop = func() { cancel(); group.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
