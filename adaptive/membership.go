@@ -102,12 +102,28 @@ func (grp *group) reviewMembers() {
 			if s.belongs > decisive {
 				s.belongs = 0
 			} else if s.belongs < -decisive && len(grp.members) > 1 {
-				s.barred |= 1 << grp.index
-				grp.gate.rest.take(r, 0)
-				s.learnt = 0
+				grp.release(r)
 			}
 		}
 	}
+}
+
+// release frees a route that does not queue with the group. If many of its requests
+// wait, it gets a cap of its own: let go at once, they could swamp another bottleneck.
+func (grp *group) release(r *route) {
+	const many = 8
+	g := grp.gate
+	r.standing.barred |= 1 << grp.index
+	if r.waiting < many || len(g.groups) == maxGroups {
+		g.rest.take(r, 0)
+		r.standing.learnt = 0
+		return
+	}
+	demand := float64(grp.period.arrivals*r.waiting) / float64(grp.queue.size) / (g.now - grp.period.since)
+	own := g.found()
+	own.take(r, 0)
+	own.growing = true
+	own.setLimit(max(2*demand*r.mean, float64(r.held), 4), "congestion", r.name+" does not queue with "+grp.subject())
 }
 
 // groupWithExcess returns a group for the routes whose excess is between least

@@ -120,11 +120,14 @@ func (g *Gate) attend(s *Slot) {
 	case g.isStray(s, age):
 		g.writeOff(s)
 	default:
-		age -= g.scheduler.noise
+		look := math.Inf(1)
+		if noise := g.scheduler.noise; noise > 0 && !s.overdue {
+			age, look = age-noise, timeSlice/2 // the excuse may not last
+		}
 		if r.weight > 0 && r.weight < firstLesson/2 && r.lesson.size() > 3 {
 			age /= 4 // a better baseline is on its way
 		}
-		g.agenda.set(s, g.now+r.nextLook(age))
+		g.agenda.set(s, g.now+min(look, r.nextLook(age)))
 		if !s.overdue && r.mean > 0 && age >= r.slowMark-soonestLook {
 			s.overdue = true
 			g.weighSlow(s)

@@ -16,7 +16,8 @@ import (
 // helps. They are suspected when the requests, at the CPU that each took in
 // calmer times, cannot account for a full CPU.
 type schedulerWatch struct {
-	readAt, backlogAt float64
+	// backlogAt and clearAt are the latest readings with a backlog and with none.
+	readAt, backlogAt, clearAt float64
 	// usual is the recent backlog, in runnable goroutines for each of GOMAXPROCS.
 	usual float64
 	// arrivals counts requests since readAt; rate and slowRate follow it, a second.
@@ -50,9 +51,13 @@ func (g *Gate) watchScheduler() {
 	w.rate += (rate - w.rate) * elapsed / (elapsed + 0.03)
 	w.slowRate += (rate - w.slowRate) * elapsed / (elapsed + 0.5)
 
+	if backlog < 1 {
+		// Busy goroutines are always there. A backlog that has gone was a burst of requests.
+		w.noise, w.clearAt = 0, g.now
+	}
 	if w.usual > 0.75 {
 		w.calmSince = g.now
-	} else if w.noise = 0; g.now > w.calmSince+1 && w.slowRate > 0 {
+	} else if g.now > w.calmSince+1 && w.slowRate > 0 {
 		if cpu := g.system.Signals().OwnCPU; cpu.Known {
 			w.cost = max(cpu.Value, 1e-3) / w.slowRate
 		}
@@ -62,7 +67,7 @@ func (g *Gate) watchScheduler() {
 			w.cost = 0 // a queue this long keeps growing: the requests have got heavier
 		}
 		if w.noise = 0; w.cost > 0 && w.cost*w.rate < 0.6 && !g.yielding.Load() {
-			w.noise = min(2*timeSlice*max(w.usual, backlog), longestNoise)
+			w.noise = min(2*timeSlice*max(w.usual, backlog), longestNoise, g.now-w.clearAt)
 		} else {
 			w.backlogAt = g.now
 		}

@@ -22,6 +22,9 @@ import (
 // limiter lets clients time out, each request costs the generator a new connection.
 const laneRate = 1500
 
+// stagger keeps apart the onsets of runs side by side, each of which opens hundreds of connections.
+const stagger = 1500 * time.Millisecond
+
 // job is one run to make.
 type job struct {
 	pair
@@ -82,10 +85,13 @@ func (b *batch) run(ctx context.Context, jobs []job, lanes int) error {
 	fmt.Fprintf(os.Stderr, "runs: %d, about %v\n", len(jobs), estimate(jobs, lanes))
 	group, groupCtx := errgroup.WithContext(ctx)
 	free := semaphore.NewWeighted(int64(lanes))
+	var lastStart time.Time
 	for _, j := range jobs {
 		if free.Acquire(groupCtx, j.lanes(lanes)) != nil {
 			break
 		}
+		time.Sleep(time.Until(lastStart.Add(stagger)))
+		lastStart = time.Now()
 		group.Go(func() error {
 			defer free.Release(j.lanes(lanes))
 			run, err := b.machine.Run(groupCtx, j.scenario, j.limiter, j.seed)

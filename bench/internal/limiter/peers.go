@@ -13,7 +13,6 @@ import (
 	netflix "github.com/platinummonkey/go-concurrency-limits/limiter"
 	"github.com/platinummonkey/go-concurrency-limits/strategy"
 	"github.com/zeromicro/go-zero/core/load"
-	"github.com/zeromicro/go-zero/core/logx"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -74,7 +73,6 @@ func newKratos() (Limiter, error) {
 }
 
 func newGoZero() (Limiter, error) {
-	logx.Disable() // It would write a line for each refusal.
 	shedder := load.NewAdaptiveShedder()
 	return Peer{Do: func(_ context.Context, work func() bool) bool {
 		promise, err := shedder.Allow()

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/zeromicro/go-zero/core/logx"
 
 	"github.com/headroom/headroom/bench/internal/child"
 )
@@ -19,6 +20,7 @@ import (
 // Main is the main function of a benchmark: serve in a child process, and
 // otherwise the kong command, whose Run methods may take a context.
 func Main(serve func(child.Link) error, command any, options ...kong.Option) {
+	logx.Disable() // go-zero would log each refusal, and its statistics from the moment it is imported
 	ServeIfChild(serve)
 	// On one thread, and collecting seldom, the generator takes the least from the server.
 	runtime.GOMAXPROCS(1)
