@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -22,29 +23,35 @@ func (w discardingWriter) WriteHeader(int)             {}
 // BenchmarkHTTP serves empty replies from a ServeMux of 100 routes, in process.
 // A middleware's cost is its time less that of "none".
 func BenchmarkHTTP(b *testing.B) {
-	mux := http.NewServeMux()
-	var requests [routeCount]*http.Request
-	for i, route := range routeNames() {
-		mux.HandleFunc(route, func(http.ResponseWriter, *http.Request) {})
-		requests[i] = httptest.NewRequest(http.MethodGet, fmt.Sprintf("/api/resource%d/%d", i, 1000+i), nil)
+	for _, shape := range []struct{ name, method, tail, body string }{
+		{"fixed", http.MethodGet, "all", ""},
+		{"wildcard", http.MethodGet, "{id}", ""},
+		{"fixed-with-body", http.MethodPost, "all", "{}"},
+		{"wildcard-with-body", http.MethodPost, "{id}", "{}"},
+	} {
+		mux := http.NewServeMux()
+		var requests [routeCount]*http.Request
+		for i := range requests {
+			path := fmt.Sprintf("/api/resource%d/%s", i, shape.tail)
+			mux.HandleFunc(shape.method+" "+path, func(http.ResponseWriter, *http.Request) {})
+			requests[i] = httptest.NewRequest(shape.method, strings.Replace(path, "{id}", fmt.Sprint(1000+i), 1), strings.NewReader(shape.body))
+		}
+		run := func(name string, handler http.Handler) {
+			b.Run(shape.name+"/"+name, func(b *testing.B) {
+				writer := http.ResponseWriter(discardingWriter{http.Header{}})
+				// ServeMux writes its match into the request, so each call needs a fresh one.
+				request := &http.Request{}
+				b.ReportAllocs()
+				for i := 0; b.Loop(); i++ {
+					*request = *requests[i%routeCount]
+					handler.ServeHTTP(writer, request)
+				}
+			})
+		}
+		run("none", mux)
+		run("headroom", headroomhttp.Middleware(newGuard(b))(mux))
+		run("headroom-hidden-mux", headroomhttp.Middleware(newGuard(b))(http.HandlerFunc(mux.ServeHTTP)))
 	}
-	run := func(name string, wrap func(*testing.B) http.Handler) {
-		b.Run(name, func(b *testing.B) {
-			handler, writer := wrap(b), http.ResponseWriter(discardingWriter{http.Header{}})
-			// ServeMux writes its match into the request, so each call needs a fresh one.
-			request := &http.Request{}
-			b.ReportAllocs()
-			for i := 0; b.Loop(); i++ {
-				*request = *requests[i%routeCount]
-				handler.ServeHTTP(writer, request)
-			}
-		})
-	}
-	run("none", func(*testing.B) http.Handler { return mux })
-	run("headroom", func(b *testing.B) http.Handler { return headroomhttp.Middleware(newGuard(b))(mux) })
-	run("headroom-hidden-mux", func(b *testing.B) http.Handler {
-		return headroomhttp.Middleware(newGuard(b))(http.HandlerFunc(mux.ServeHTTP))
-	})
 }
 
 // BenchmarkGRPC is the whole cost of the unary interceptor over 100 methods, in process.

@@ -44,10 +44,16 @@ func (s *server) turnAway(ctx context.Context, method string, err error) error {
 	return status.FromContextError(err).Err()
 }
 
-// statusError gives an error that holds a refusal its status, and leaves others alone.
+// statusError gives an error that holds a refusal its status. Others keep theirs.
 func (s *server) statusError(ctx context.Context, method string, err error) error {
+	if err == nil {
+		return nil
+	}
 	refusal, refused := errors.AsType[*headroom.Refusal](err)
-	if _, answered := errors.AsType[*refusalReply](err); !refused || answered {
+	if !refused {
+		return keepMessage(err)
+	}
+	if _, answered := errors.AsType[*refusalReply](err); answered {
 		return err // a second pushback trailer, as from a second guard, would forbid retries
 	}
 	trailer, err := s.refusalError(ctx, method, refusal)
@@ -57,6 +63,30 @@ func (s *server) statusError(ctx context.Context, method string, err error) erro
 	}
 	return err
 }
+
+// keepMessage is for a status under headroom.Overloaded or headroom.Ignore. gRPC
+// would take it for wrapped, and put "rpc error: code = ..." into its message.
+func keepMessage(err error) error {
+	_, marked := admit.Marked(err)
+	inner, ok := errors.Unwrap(err).(statusHolder)
+	if marked && ok && inner.Error() == err.Error() {
+		return markedStatus{inner, err}
+	}
+	return err
+}
+
+type statusHolder interface {
+	error
+	GRPCStatus() *status.Status
+}
+
+// markedStatus still has its mark, for an outer guard.
+type markedStatus struct {
+	statusHolder
+	marked error
+}
+
+func (e markedStatus) Unwrap() error { return e.marked }
 
 func (s *server) refusalError(ctx context.Context, method string, refusal *headroom.Refusal) (trailer metadata.MD, err error) {
 	if s.refuse != nil {

@@ -62,6 +62,9 @@ type server struct {
 }
 
 func newServer(guard *headroom.Guard, options []Option) *server {
+	if guard == nil {
+		panic("headroomgrpc: the guard is nil; pass the one from headroom.New")
+	}
 	s := &server{guard: guard, replies: replyCache{seed: maphash.MakeSeed()}}
 	for _, option := range options {
 		option(&s.serverConfig)

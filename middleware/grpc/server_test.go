@@ -160,6 +160,15 @@ func TestHandlersRefusalReachesTheCaller(t *testing.T) {
 	}
 }
 
+func TestMarkedStatusReachesTheCallerAsItWas(t *testing.T) {
+	c := startGuarded(t, handlers{unary: func(context.Context) error {
+		return headroom.Overloaded(status.Error(codes.Unavailable, "no connection"))
+	}}, headroomgrpc.ServerOptions(guardtest.New(t))...)
+	if got := status.Convert(c.call()); got.Code() != codes.Unavailable || got.Message() != "no connection" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestRefusalErrorCanBeReplaced(t *testing.T) {
 	guard := guardtest.New(t, guardtest.Refusing(&headroom.Refusal{Reason: admit.ReasonOverload, Rule: "db"}))
 	replace := headroomgrpc.WithRefusal(func(_ context.Context, _ string, refusal *headroom.Refusal) error {
@@ -346,5 +355,13 @@ func TestEarlyRefusalComesBeforeDecoding(t *testing.T) {
 	t.Logf("%d of %d messages were decoded", decoded.Load(), calls)
 	if decoded.Load() > calls/2 {
 		t.Fail()
+	}
+}
+
+func TestAdmittedCallDoesNotAllocate(t *testing.T) {
+	intercept, info := headroomgrpc.UnaryServerInterceptor(guardtest.New(t)), &grpc.UnaryServerInfo{FullMethod: unaryMethod}
+	ctx, handler := t.Context(), func(context.Context, any) (any, error) { return nil, nil }
+	if allocs := testing.AllocsPerRun(1000, func() { intercept(ctx, nil, info, handler) }); allocs != 0 {
+		t.Errorf("%v allocations", allocs)
 	}
 }

@@ -23,7 +23,7 @@ import (
 // WriteRefusal to pass on a refusal from further down; the request then counts
 // as neither a success nor a failure.
 func WriteRefusal(w http.ResponseWriter, r *http.Request, refusal *headroom.Refusal) {
-	if reply := findReplyWriter(w); reply != nil {
+	for reply := findReplyWriter(w); reply != nil; reply = findReplyWriter(reply.ResponseWriter) {
 		reply.refused = true
 	}
 	if wire.IsGRPC(r) {

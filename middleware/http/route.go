@@ -1,6 +1,7 @@
 package headroomhttp
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -11,37 +12,53 @@ import (
 // unmatchedRoute names the requests that a ServeMux has no pattern for.
 const unmatchedRoute = "unmatched"
 
-// routeOf names the request's route. curious says that the namer wants to hear
-// if the request is served.
-func (s *server) routeOf(r *http.Request) (route string, curious bool) {
+// route is what is known of a request before it is admitted.
+type route struct {
+	name string
+	// curious says that the namer wants to hear if the request is served.
+	curious bool
+	// handler, if not nil, is where the mux would send the request, under pattern.
+	handler http.Handler
+	pattern string
+}
+
+func (s *server) routeOf(r *http.Request) (found route) {
 	if s.route != nil {
-		if route = s.route(r); route != "" {
-			return route, false
+		if found.name = s.route(r); found.name != "" {
+			return found
 		}
 	}
 	switch {
 	case r.Method == http.MethodConnect:
-		return r.Method, false // a mux may return the client's own path as its pattern
+		return route{name: r.Method} // a mux may return the client's own path as its pattern
 	case s.mux != nil:
 		// Connect mounts a whole service on one pattern, and its methods are the routes.
-		if route = muxPattern(s.mux, r); !strings.HasSuffix(route, "/") || !routename.IsService(route) {
-			return route, false
+		if found = muxRoute(s.mux, r); !strings.HasSuffix(found.name, "/") || !routename.IsService(found.name) {
+			return found
 		}
-	case r.Pattern != "" && !strings.HasSuffix(r.Pattern, "/") && !strings.HasSuffix(r.Pattern, "*"):
-		return r.Pattern, false // a router has run, and did not just hand a subtree to another
+	case r.Pattern != "" && !isSubtree(r.Pattern):
+		return route{name: r.Pattern} // a router has run, and did not just hand a subtree to another
 	}
-	return s.namer.Name(r.Method, r.URL.Path)
+	found.name, found.curious = s.namer.Name(r.Method, r.URL.Path)
+	return found
 }
 
-func muxPattern(mux *http.ServeMux, r *http.Request) string {
+// isSubtree knows the spellings of ServeMux and of chi.
+func isSubtree(pattern string) bool {
+	return strings.HasSuffix(pattern, "/") || strings.HasSuffix(pattern, "...}") || strings.HasSuffix(pattern, "*")
+}
+
+func muxRoute(mux *http.ServeMux, r *http.Request) route {
 	handler, pattern := mux.Handler(r)
 	if inner, nested := handler.(*http.ServeMux); nested {
-		return muxPattern(inner, r)
+		return muxRoute(inner, r)
 	}
-	if pattern == "" {
-		return unmatchedRoute
+	// Matching costs as much as the guard. The mux must match again only to
+	// set path values, to clear those of an earlier mux, or to reject "*".
+	if strings.Contains(pattern, "{") || r.Pattern != "" || r.RequestURI == "*" {
+		handler = nil
 	}
-	return pattern
+	return route{name: cmp.Or(pattern, unmatchedRoute), handler: handler, pattern: pattern}
 }
 
 // isProbe reports whether the request is a health check. Only the plain

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/headroom/headroom/internal/guardtest"
@@ -37,16 +38,43 @@ func TestRoutesAreTheMuxsPatterns(t *testing.T) {
 	}
 }
 
+func TestHandlersSeeWhatTheBareMuxGivesThem(t *testing.T) {
+	show := func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Pattern, "|", r.PathValue("name")) }
+	admin, mux := http.NewServeMux(), http.NewServeMux()
+	admin.HandleFunc("GET /teams/red/stats", show)
+	mux.Handle("/teams/{name}/", admin)
+	for _, pattern := range []string{"GET /users/{name}", "GET /users/me", "/static/", "/{$}"} {
+		mux.HandleFunc(pattern, show)
+	}
+	guarded := headroomhttp.Middleware(guardtest.New(t))(mux)
+	for _, line := range []string{
+		"GET /users/a%2Fb", "GET /users/me", "PUT /users/me", "GET /static", "GET /static//a", "GET /static/a",
+		"GET /", "GET /junk", "GET /teams/red/stats", "GET /teams/red/junk", "OPTIONS *",
+	} {
+		answer := func(handler http.Handler) string {
+			method, target, _ := strings.Cut(line, " ")
+			w, r := httptest.NewRecorder(), httptest.NewRequest(method, target, nil)
+			handler.ServeHTTP(w, r)
+			return fmt.Sprint(w.Code, w.Header(), w.Body, r.Pattern)
+		}
+		if got, want := answer(guarded), answer(mux); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
 func TestMiddlewareInsideAMux(t *testing.T) {
 	guard := guardtest.New(t)
 	guarded := headroomhttp.Middleware(guard)(http.HandlerFunc(answerOK))
 	mux := http.NewServeMux()
 	mux.Handle("GET /users/{name}", guarded)
 	mux.Handle("/api/", guarded)
+	mux.Handle("/v2/{rest...}", guarded)
 	s := startSite(t, false, mux)
 	s.fetch("GET /users/ada")
+	s.fetch("GET /v2/carts")
 	s.fetch("GET /api/carts/7")
-	if got := guardtest.RouteNames(guard); !slices.Equal(got, []string{"GET /api/carts/{id}", "GET /users/{name}"}) {
+	if got := guardtest.RouteNames(guard); !slices.Equal(got, []string{"GET /api/carts/{id}", "GET /users/{name}", "GET /v2/carts"}) {
 		t.Errorf("routes are %q", got)
 	}
 }

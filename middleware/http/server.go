@@ -14,14 +14,14 @@ import (
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/routename"
+	"github.com/headroom/headroom/internal/wire"
 )
-
-// longUpload is the body length above which a refusal closes an HTTP/1
-// connection. To keep it open, the server would first read the body.
-const longUpload = 64 << 10
 
 // Middleware returns a wrapper that admits each request through guard.
 func Middleware(guard *headroom.Guard, options ...Option) func(http.Handler) http.Handler {
+	if guard == nil {
+		panic("headroomhttp: the guard is nil; pass the one from headroom.New")
+	}
 	var config serverConfig
 	for _, option := range options {
 		option(&config)
@@ -53,26 +53,33 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	method, path := r.Method, r.URL.Path // handlers may rewrite them
-	route, curious := s.routeOf(r)
-	request := s.describe(r, route)
+	route := s.routeOf(r)
+	request := headroom.Request{Route: route.name, Attributes: (*requestAttributes)(r)}
+	s.describe(r, &request)
 	permit, err := s.guard.Acquire(r.Context(), request)
 	if err != nil {
 		s.turnAway(w, r, err)
 		return
 	}
-	if request, _ = permit.Checked(request); request.Priority != headroom.Normal {
-		original := r
-		r = r.WithContext(client.WithPriority(r.Context(), request.Priority))
+	if request, _ = permit.Checked(request); request.Priority != headroom.Normal || serverWatchesBody(r) {
+		original, ctx := r, r.Context()
+		if request.Priority != headroom.Normal {
+			ctx = client.WithPriority(ctx, request.Priority)
+		}
+		r = r.WithContext(ctx)
 		// Outer middleware reads the pattern, and the server removes the form's files.
 		defer func() { original.Pattern, original.MultipartForm = r.Pattern, r.MultipartForm }()
 	}
-	if status := s.serve(w, r, permit); curious && status < http.StatusBadRequest {
+	next := s.next
+	if route.handler != nil {
+		next, r.Pattern = route.handler, route.pattern
+	}
+	if status := s.serve(next, w, r, permit); route.curious && status < http.StatusBadRequest {
 		s.namer.Served(method, path)
 	}
 }
 
-func (s *server) describe(r *http.Request, route string) headroom.Request {
-	request := headroom.Request{Route: route, Attributes: (*requestAttributes)(r)}
+func (s *server) describe(r *http.Request, request *headroom.Request) {
 	if s.tenant != nil {
 		request.Tenant = s.tenant(r)
 	}
@@ -85,11 +92,10 @@ func (s *server) describe(r *http.Request, route string) headroom.Request {
 	if s.cost != nil {
 		request.Cost = int32(min(max(s.cost(r), 1), math.MaxInt32))
 	}
-	return request
 }
 
 // serve runs the handler under the permit and returns the reply's status.
-func (s *server) serve(w http.ResponseWriter, r *http.Request, permit headroom.Permit) int {
+func (s *server) serve(next http.Handler, w http.ResponseWriter, r *http.Request, permit headroom.Permit) int {
 	outcome := admit.OutcomeFailed // stands if the handler panics
 	defer func() {
 		if outcome == admit.OutcomeFailed && r.Context().Err() != nil {
@@ -102,17 +108,17 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, permit headroom.P
 	}
 	// The writer is never pooled: a goroutine that outlives its handler, as an
 	// http.Transport's may, would reach another client's request through it.
-	reply := &replyWriter{ResponseWriter: w, permit: permit}
+	reply := &replyWriter{ResponseWriter: w, permit: permit, grpc: wire.IsGRPC(r)}
 	if r.ContentLength != 0 && r.Body != nil {
 		reply.body.wrap(r, permit)
 		defer reply.body.unwrap(r)
 	}
 	if r.ProtoMajor == 1 {
-		s.next.ServeHTTP(hijackWriter{reply}, r)
+		next.ServeHTTP(hijackWriter{reply}, r)
 	} else {
-		s.next.ServeHTTP(reply, r)
+		next.ServeHTTP(reply, r)
 	}
-	status := reply.finalStatus(r)
+	status := reply.loadStatus()
 	switch {
 	case reply.refused:
 		outcome = headroom.OutcomeIgnored
@@ -139,21 +145,3 @@ func (s *server) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	s.refuse(w, r, refusal)
 }
-
-// DefaultOutcome is what a reply says about load. A 2xx is a latency sample. A
-// request whose context ended, or a 504, is evidence of overload if it ran for
-// long. Any other 5xx is a failure, which only breakers count. The rest is ignored.
-func DefaultOutcome(r *http.Request, status int) headroom.Outcome {
-	switch {
-	case r.Context().Err() != nil, status == http.StatusGatewayTimeout:
-		return headroom.OutcomeAbandoned
-	case succeeded(status):
-		return headroom.OutcomeSuccess
-	case status >= http.StatusInternalServerError:
-		return admit.OutcomeFailed
-	default:
-		return headroom.OutcomeIgnored
-	}
-}
-
-func succeeded(status int) bool { return status/100 == 2 || status == http.StatusSwitchingProtocols }

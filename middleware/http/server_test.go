@@ -256,3 +256,11 @@ func TestChecksSeeTheRequest(t *testing.T) {
 		t.Errorf("attributes are %q", attributes)
 	}
 }
+
+func TestAdmittedRequestAllocatesOnlyItsWriter(t *testing.T) {
+	guarded := headroomhttp.Middleware(guardtest.New(t))(shopMux())
+	w, r := httptest.NewRecorder(), httptest.NewRequest("POST", "/orders", strings.NewReader("{}"))
+	if allocs := testing.AllocsPerRun(1000, func() { guarded.ServeHTTP(w, r) }); allocs > 1 {
+		t.Errorf("%v allocations", allocs)
+	}
+}

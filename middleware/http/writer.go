@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/headroom/headroom"
-	"github.com/headroom/headroom/internal/wire"
 )
 
 const (
@@ -21,35 +20,6 @@ const (
 	download = 1 << 20
 )
 
-// Detach says that the measured part of the request is over: the time so far is
-// its latency, and its slot is free. Call it before a long wait that is no sign
-// of overload, as in a long poll. Flushing and hijacking do the same.
-//
-// w is the handler's writer. Detach reports false, and does nothing, if the
-// request is not guarded or a wrapper of w has no Unwrap method.
-func Detach(w http.ResponseWriter) bool {
-	reply := findReplyWriter(w)
-	if reply != nil {
-		reply.detach()
-	}
-	return reply != nil
-}
-
-func findReplyWriter(w http.ResponseWriter) *replyWriter {
-	for {
-		switch wrapper := w.(type) {
-		case *replyWriter:
-			return wrapper
-		case hijackWriter:
-			return wrapper.replyWriter
-		case interface{ Unwrap() http.ResponseWriter }:
-			w = wrapper.Unwrap()
-		default:
-			return nil
-		}
-	}
-}
-
 // replyWriter records a reply's status and keeps the time spent on the client
 // out of the request's latency.
 type replyWriter struct {
@@ -57,10 +27,11 @@ type replyWriter struct {
 	permit  headroom.Permit
 	body    pausingBody
 	written int64
-	status  int // 0 until the header is final
 	// detached is atomic because Detach may be called from any goroutine.
 	detached atomic.Bool
-	refused  bool // by WriteRefusal
+	status   int16 // 0 until the header is final
+	refused  bool  // by WriteRefusal
+	grpc     bool
 }
 
 func (w *replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
@@ -119,14 +90,8 @@ func (w *replyWriter) CloseNotify() <-chan bool {
 
 // commit records the reply's status, unless it has one.
 func (w *replyWriter) commit(status int) {
-	if w.status != 0 {
-		return
-	}
-	w.status = status
-	// Go does this itself when it can see the body's type. Without it, the
-	// server would wait for a body that the client was never asked to send.
-	if w.body.expected.Load() && status != http.StatusSwitchingProtocols {
-		w.Header().Set("Connection", "close")
+	if w.status == 0 {
+		w.status = int16(status)
 	}
 }
 
@@ -149,7 +114,7 @@ func (w *replyWriter) mayBlock(length int) bool {
 func (w *replyWriter) becomeStream() {
 	switch {
 	case w.detached.Load():
-	case succeeded(w.status):
+	case succeeded(w.loadStatus()):
 		w.detach()
 	default:
 		w.detached.Store(true)
@@ -162,11 +127,12 @@ func (w *replyWriter) detach() {
 	w.permit.Detach()
 }
 
-func (w *replyWriter) finalStatus(r *http.Request) int {
-	if w.status != 0 && w.status != http.StatusOK {
-		return w.status
-	}
-	if wire.IsGRPC(r) {
+// loadStatus is the reply's status so far, or for a gRPC call the one that its code stands for.
+func (w *replyWriter) loadStatus() int {
+	switch {
+	case w.status != 0 && w.status != http.StatusOK:
+		return int(w.status)
+	case w.grpc:
 		return grpcReplyStatus(w.Header())
 	}
 	return http.StatusOK

@@ -3,6 +3,7 @@ package headroomhttp_test
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -189,6 +190,45 @@ func TestUnreadExpectedBodyIsNotWaitedFor(t *testing.T) {
 	if response := s.dial("POST /long HTTP/1.1", "Content-Length: 100", "Expect: 100-continue").reply(); response.StatusCode != 403 || !response.Close {
 		t.Errorf("got %d, close %v", response.StatusCode, response.Close)
 	}
+}
+
+// net/http leaves a large body alone when the reply begins, if it can see the body's type.
+func TestLargeBodyStaysWholeWhenTheReplyBeginsFirst(t *testing.T) {
+	s, _ := startWithOneSlot(t, false, func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		length, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, length)
+	})
+	upload := s.dial("POST /long HTTP/1.1", "Content-Length: 1000000")
+	go upload.Write(make([]byte, 1_000_000))
+	if got, _ := io.ReadAll(upload.reply().Body); string(got) != "1000000" {
+		t.Errorf("the handler read %s bytes", got)
+	}
+}
+
+func TestFlushedGRPCErrorIsNoLatencySample(t *testing.T) {
+	s, guard := startWithOneSlot(t, true, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Grpc-Status", "16")
+		w.(http.Flusher).Flush()
+	})
+	s.fetch("POST /long", "Content-Type", "application/grpc")
+	guardtest.AwaitIdle(t, guard)
+	if route := guardtest.Route(guard, "/long"); route.Ignored != 1 || route.Latency != 0 {
+		t.Errorf("counted as %+v", route)
+	}
+}
+
+func TestDetachFreesTheSlotOfEveryGuard(t *testing.T) {
+	outer, inner := guardtest.New(t, headroom.WithMaxLimit(1)), guardtest.New(t, headroom.WithMaxLimit(1))
+	poll := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		headroomhttp.Detach(w)
+		for _, guard := range []*headroom.Guard{outer, inner} {
+			if err := guard.Do(r.Context(), headroom.Request{}, func(context.Context) error { return nil }); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	startSite(t, false, headroomhttp.Middleware(outer)(headroomhttp.Middleware(inner)(poll))).fetch("GET /")
 }
 
 // slowPeer takes a while over each read and write.
