@@ -12,8 +12,6 @@
 package breaker
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -68,36 +66,6 @@ func newBreaker(settings Settings, publish func(admit.Event)) *Breaker {
 	return &Breaker{settings: settings, publish: publish, epoch: time.Now(), window: newWindow(&settings)}
 }
 
-// Result is how a call ended.
-type Result uint8
-
-// The results.
-const (
-	// Success is any answer that shows the dependency at work.
-	Success Result = iota
-	// Failure counts against the dependency.
-	Failure
-	// Ignored counts as neither. An ignored probe makes room for another.
-	Ignored
-)
-
-// Classify is how Do and Call.Done read an error. A cancellation, a refusal and
-// an error wrapped by headroom.Ignore are ignored; any other is a failure.
-func Classify(err error) Result {
-	if err == nil {
-		return Success
-	}
-	return classifyError(err)
-}
-
-func classifyError(err error) Result {
-	outcome, marked := admit.Marked(err)
-	if marked && outcome == admit.OutcomeIgnored || errors.Is(err, context.Canceled) || errors.Is(err, admit.ErrRefused) {
-		return Ignored
-	}
-	return Failure
-}
-
 // Do runs work and returns its error, or returns an *admit.Refusal without
 // running it. A panic counts as a failure and goes on.
 func (b *Breaker) Do(work func() error) error {
@@ -131,31 +99,6 @@ func (b *Breaker) Allow() (Call, error) {
 		return Call{}, refusal
 	}
 	return Call{b, ticket}, nil
-}
-
-// Call is one call that a breaker allowed. Do not copy it once in use. After it
-// is finished its methods do nothing, as on the zero Call.
-type Call struct {
-	breaker *Breaker
-	ticket  ticket
-}
-
-// Done finishes the call with the result that Classify gives err.
-func (c *Call) Done(err error) { c.Finish(Classify(err)) }
-
-// Finish is Done for a caller that has chosen the result itself.
-func (c *Call) Finish(result Result) {
-	if b := c.breaker; b != nil {
-		c.breaker = nil
-		b.finish(c.ticket, result)
-	}
-}
-
-// Restart sets the call's clock back to zero, so that a wait for something else does not make it slow.
-func (c *Call) Restart() {
-	if c.breaker != nil {
-		c.ticket = c.breaker.issue(c.ticket.phase())
-	}
 }
 
 // State returns the state now.
@@ -198,11 +141,18 @@ func (b *Breaker) issue(current phase) ticket {
 }
 
 func (b *Breaker) finish(t ticket, result Result) {
-	slow := b.settings.Slow > 0 && t.age(b.now()) > b.settings.Slow
-	if result == Success && !slow && int64(t.phase()) == b.quick.Load() {
+	ending := Ending{Result: result}
+	if b.settings.Slow > 0 {
+		ending.Took = t.age(b.now())
+	}
+	b.end(t.phase(), ending)
+}
+
+func (b *Breaker) end(began phase, ending Ending) {
+	if ending.Result == Success && int64(began) == b.quick.Load() && !b.settings.isBad(ending) {
 		b.countSuccess()
 	} else {
-		b.record(t.phase(), result, slow)
+		b.record(began, ending)
 	}
 }
 

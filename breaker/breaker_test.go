@@ -157,13 +157,12 @@ func TestSlowRatio(t *testing.T) {
 		finish(probe, breaker.Success)
 		c.want(breaker.Open)
 	})
-	timeline(t, "a restarted clock leaves a wait out", settings, func(c circuit) {
+	timeline(t, "a caller that times its calls leaves a wait out", settings, func(c circuit) {
 		calls := c.start(10)
 		time.Sleep(time.Second)
 		for i := range calls {
-			calls[i].Restart()
+			calls[i].End(breaker.Ending{Took: 200 * time.Millisecond})
 		}
-		finish(calls, breaker.Success)
 		c.want(breaker.Closed)
 	})
 }

@@ -168,6 +168,14 @@ func (s Settings) withDefaults() Settings {
 	return s
 }
 
+// isBad reports whether the trigger holds a call against the dependency.
+func (s *Settings) isBad(ending Ending) bool {
+	if s.Trigger == SlowRatio {
+		return ending.Took > s.Slow
+	}
+	return ending.Result == Failure
+}
+
 // reached reports whether a window with these counts opens the breaker.
 func (s *Settings) reached(counts tally) bool {
 	if counts.bad == 0 || counts.calls < int64(s.MinCalls) {

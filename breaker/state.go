@@ -96,43 +96,39 @@ func (b *Breaker) settleLocked() {
 	}
 }
 
-func (b *Breaker) record(began phase, result Result, slow bool) {
-	if result == Ignored && began.state() == Closed {
+func (b *Breaker) record(began phase, ending Ending) {
+	if ending.Result == Ignored && began.state() == Closed {
 		return
 	}
 	b.mu.Lock()
 	defer b.unlock()
 	switch {
 	case began != b.current():
-	case result == Ignored:
+	case ending.Result == Ignored:
 		b.probes.started--
 	case began.state() == HalfOpen:
-		b.recordProbeLocked(b.isBad(result, slow))
+		b.recordProbeLocked(b.settings.isBad(ending))
 	default:
-		b.recordCallLocked(result, b.isBad(result, slow))
+		b.recordCallLocked(ending)
 	}
 }
 
-func (b *Breaker) isBad(result Result, slow bool) bool {
-	if b.settings.Trigger == SlowRatio {
-		return slow
-	}
-	return result == Failure
-}
-
-func (b *Breaker) recordCallLocked(result Result, bad bool) {
+func (b *Breaker) recordCallLocked(ending Ending) {
 	now, s := b.now(), &b.settings
 	b.settleLocked()
 	b.window.moveTo(now)
-	b.window.add(1, bad)
-	if result == Success || b.streak.failures == 0 {
+	b.window.add(1, s.isBad(ending))
+	if ending.Result == Success || b.streak.failures == 0 {
 		b.streak = streak{began: now}
 	}
-	if result == Failure {
+	if ending.Result == Failure {
 		b.streak.failures++
 	}
 	counts := b.window.total
 	b.setQuickLocked()
+	if ending.outvotes(max(counts.bad, int64(b.streak.failures))) {
+		return
+	}
 	if s.reached(counts) {
 		verb := "failed"
 		if s.Trigger == SlowRatio {

@@ -35,7 +35,7 @@ const (
 //
 // It tracks the dependencies that its policy names and 256 others. One left
 // unused for a minute makes room for another; calls that find no room are
-// counted as "(other)" and meet no breaker or throttle.
+// counted as "(other)" and meet no breaker, throttle or adaptive cap.
 type Client struct {
 	guard    *headroom.Guard
 	attempts int

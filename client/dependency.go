@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -26,8 +25,9 @@ type dependency struct {
 	setup    atomic.Pointer[setup]
 	throttle throttle
 	budget   budget
-	// usual is the recent mean latency of successes, and lastSuccess their latest end, since epoch.
-	usual, lastSuccess atomic.Int64
+	latency  latency
+	// lastSuccess is a time since epoch.
+	lastSuccess atomic.Int64
 
 	inFlight                                        atomic.Int64
 	success, failed, pushedBack, refused, cancelled atomic.Uint64
@@ -76,18 +76,15 @@ func (d *dependency) configure() *setup {
 	if !settings.NoBreaker && !mixed {
 		next.breakers = d.breakersFor(settings.Breakers)
 	}
-	if d.client.uncapped && settings.Gate.MaxLimit == 0 {
+	if (d.client.uncapped || mixed) && settings.Gate.MaxLimit == 0 {
 		settings.Checks = append(slices.Clip(settings.Checks), admit.CheckFunc(skipGate))
+	} else if next.hasChecks {
+		settings.Checks = append(slices.Clip(settings.Checks), admit.CheckFunc(nameInstance))
 	}
 	d.guard.SetMode(next.mode)
 	must(d, d.guard.SetPolicy(headroom.Policy{Checks: settings.Checks, Gate: settings.Gate}))
 	d.setup.Store(next)
 	return next
-}
-
-func skipGate(_ context.Context, admission *admit.Admission) *admit.Refusal {
-	admission.Exempt = true
-	return nil
 }
 
 func (d *dependency) breakersFor(all []breaker.Settings) []*breaker.Set {
@@ -131,51 +128,21 @@ func (d *dependency) currentSetup() *setup {
 	return d.configure()
 }
 
-// forwardEvents shows the moves of the cap on the service's guard. Calls cause
-// them, so calls carry them, and no goroutine is needed.
-func (d *dependency) forwardEvents() {
-	for {
-		select {
-		case event := <-d.events:
-			if event.Kind != admit.EventMode {
-				event.Subject, event.Message = "calls to "+d.label, "calls to "+d.label+": "+event.Message
-				d.client.guard.Publish(event)
-			}
-		default:
-			return
-		}
-	}
-}
-
 func (d *dependency) now() time.Duration { return time.Since(d.epoch) }
-
-func (d *dependency) usualLatency() time.Duration { return time.Duration(d.usual.Load()) }
-
-// learn moves the usual latency an eighth of the way. A sample lost to a race does no harm.
-func (d *dependency) learn(latency time.Duration) {
-	usual := cmp.Or(d.usual.Load(), int64(latency))
-	d.usual.Store(usual + (int64(latency)-usual)/8)
-}
-
-// ranOutOfTime reports whether an abandoned attempt is the dependency's fault:
-// its time ran out, and was more than a usual call needs.
-func (d *dependency) ranOutOfTime(ctx context.Context, result Result, took time.Duration) bool {
-	// A caller that shares the deadline may hang up a moment before it.
-	deadline, ok := ctx.Deadline()
-	timedOut := result.TimedOut || ok && time.Until(deadline) <= took/20
-	return timedOut && took > d.usualLatency()+schedulingDelay
-}
 
 func (d *dependency) report(snapshot *admit.Snapshot) {
 	state := admit.DependencyState{
-		Name: d.label, InFlight: int(d.inFlight.Load()), Latency: d.usualLatency(), Throttle: d.throttle.heldShare(),
+		Name: d.label, InFlight: int(d.inFlight.Load()), Latency: d.latency.usual(),
 		Success: d.success.Load(), Failed: d.failed.Load(), PushedBack: d.pushedBack.Load(), Refused: d.refused.Load(),
 		Cancelled: d.cancelled.Load(), ShadowRefused: d.shadowRefused.Load(), Retries: d.retries.Load(),
 	}
 	if d.name == overflowName && state == (admit.DependencyState{Name: d.label}) {
 		return
 	}
-	own := d.guard.Snapshot()
+	setup, own := d.setup.Load(), d.guard.Snapshot()
+	if setup.throttled {
+		state.Throttle = d.throttle.heldShare(d.inFlight.Load())
+	}
 	for _, group := range own.Groups {
 		state.Limit += group.Limit
 	}
@@ -183,7 +150,7 @@ func (d *dependency) report(snapshot *admit.Snapshot) {
 		state.ShadowRefused += route.ShadowRefused
 	}
 	snapshot.Outgoing.AddDependency(state)
-	for _, set := range d.setup.Load().breakers {
+	for _, set := range setup.breakers {
 		set.Report(snapshot)
 	}
 }

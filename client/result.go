@@ -24,7 +24,7 @@ const (
 	// throttle. The default breaker counts it only while nothing succeeds.
 	Unavailable
 	// Abandoned is a timeout or a cancellation. It is a failure if the time ran
-	// out and would have been enough for a usual call.
+	// out and would have been enough for every recent success.
 	Abandoned
 	// Void says nothing of the dependency, as when the request could not be written down.
 	Void
@@ -35,6 +35,8 @@ type Result struct {
 	Verdict Verdict
 	// RetryAfter is the wait that the dependency asked for, or 0.
 	RetryAfter time.Duration
+	// Paused is the part of the attempt that was spent waiting for the caller, as for more of an upload.
+	Paused time.Duration
 	// Final says that the attempt must not be repeated.
 	Final bool
 	// TimedOut says that an Abandoned attempt met a time limit other than the context's.

@@ -64,18 +64,21 @@ func (f *flow) age(now time.Time) {
 }
 
 // heldShare is the share of the flow's calls that is not sent.
-func (f *flow) heldShare() float64 {
-	return max(0, 1-(overshoot*f.accepted+slack)/(f.accepted+f.refused))
+func (f *flow) heldShare(unfinished int64) float64 {
+	return max(0, 1-max(overshoot*f.accepted+slack, excused(unfinished))/(f.accepted+f.refused))
 }
 
-func (t *throttle) holdsBack(call *Call) bool {
+// excused is the refusals that prove nothing beside so many calls in flight, since refusals come sooner than successes.
+func excused(unfinished int64) float64 { return float64(unfinished) / 8 }
+
+func (t *throttle) holdsBack(call *Call, unfinished int64) bool {
 	if !t.active.Load() {
 		return false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f := t.findLocked(keyOf(call), time.Now())
-	if f == nil || rand.Float64() >= f.heldShare() {
+	if f == nil || rand.Float64() >= f.heldShare(unfinished) {
 		return false
 	}
 	f.refused++
@@ -93,14 +96,15 @@ func (t *throttle) countAccepted(call *Call) {
 	}
 }
 
-func (t *throttle) countRefused(call *Call) {
+// countRefused reports whether the flow has met more refusals than its calls in flight excuse.
+func (t *throttle) countRefused(call *Call, unfinished int64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key, now := keyOf(call), time.Now()
 	f := t.findLocked(key, now)
 	if f == nil {
 		if len(t.flows) >= maxFlows {
-			return
+			return true
 		}
 		if t.flows == nil {
 			t.flows = map[flowKey]*flow{}
@@ -111,6 +115,7 @@ func (t *throttle) countRefused(call *Call) {
 	}
 	f.refused++
 	f.lastRefusal = now
+	return f.refused > excused(unfinished)
 }
 
 func (t *throttle) findLocked(key flowKey, now time.Time) *flow {
@@ -131,14 +136,14 @@ func (t *throttle) findLocked(key flowKey, now time.Time) *flow {
 }
 
 // heldShare is the share that is not sent, of the calls of the flows that met refusals.
-func (t *throttle) heldShare() float64 {
+func (t *throttle) heldShare(unfinished int64) float64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var held, calls float64
 	now := time.Now()
 	for _, f := range t.flows {
 		f.age(now)
-		held += f.heldShare() * (f.accepted + f.refused)
+		held += f.heldShare(unfinished) * (f.accepted + f.refused)
 		calls += f.accepted + f.refused
 	}
 	return held / max(calls, 1)

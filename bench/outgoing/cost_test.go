@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"net/http"
 	"strconv"
 	"testing"
 	"time"
@@ -96,23 +95,4 @@ func BenchmarkClient(b *testing.B) {
 	parallel(b, "do", func() bool {
 		return calls.Do(ctx, client.Call{Dependency: "stock"}, func(context.Context) error { return nil }) == nil
 	})
-}
-
-// The reply is canned, so the time is that of the protection alone.
-func BenchmarkTransport(b *testing.B) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
-	defer cancel()
-	canned := roundTripFunc(func(*http.Request) (*http.Response, error) {
-		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
-	})
-	for _, stack := range stacks() {
-		for name, ctx := range map[string]context.Context{"plain": context.Background(), "deadline": ctx} {
-			request := must(http.NewRequestWithContext(ctx, http.MethodGet, "http://stock.test/items/42", nil))
-			transport := stack.transport(canned, attempts)
-			parallel(b, name+"/"+stack.name, func() bool {
-				response, err := transport.RoundTrip(request)
-				return err == nil && response.Body.Close() == nil
-			})
-		}
-	}
 }

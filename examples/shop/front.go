@@ -65,7 +65,7 @@ func (f *front) ask(r *http.Request, method string) (left int64, err error) {
 	defer cancel()
 	reply := new(wrapperspb.Int64Value)
 	err = f.orders.Invoke(ctx, method, wrapperspb.String(r.PathValue("item")), reply)
-	return reply.GetValue(), headroomgrpc.CallError(err)
+	return reply.GetValue(), err
 }
 
 func (f *front) show(w http.ResponseWriter, r *http.Request) {

@@ -46,6 +46,9 @@ func RetryDelay(refusal *admit.Refusal, unit time.Duration) int64 {
 	}
 }
 
+// IsOversized reports whether the message of a ResourceExhausted status is about a message's size, not load.
+func IsOversized(message string) bool { return strings.Contains(message, "larger than max") }
+
 // IsGRPCProbe reports whether a full method belongs to gRPC health checking or reflection.
 func IsGRPCProbe(fullMethod string) bool {
 	switch fullMethod {

@@ -3,13 +3,11 @@ package headroomgrpc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/client"
@@ -19,8 +17,9 @@ import (
 // DialOptions returns the options that send a connection's calls through calls.
 //
 // An error that is a refusal, made here or by the server, has its usual status
-// and also holds a *headroom.Refusal for errors.As. Health checks and
-// reflection pass untouched.
+// and also holds a *headroom.Refusal for errors.As. One that is a healthy
+// answer, such as NotFound, is marked as by headroom.Ignore, so no degrade.Fallback
+// stands in for it. Health checks and reflection pass untouched.
 func DialOptions(calls *client.Client, options ...ClientOption) []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithChainUnaryInterceptor(UnaryClientInterceptor(calls, options...)),
@@ -49,7 +48,7 @@ func UnaryClientInterceptor(calls *client.Client, options ...ClientOption) grpc.
 			trailer = nil
 			err := invoke(ctx, method, in, out, conn, callOptions...)
 			if result := config.classify(err, trailer); !exchange.Answer(ctx, result) {
-				return markPushback(err, result)
+				return markError(err, result)
 			}
 		}
 	}
@@ -76,12 +75,4 @@ func endpoint(target string) string {
 		}
 	}
 	return target
-}
-
-// unsentError gives a status to the error of a call that never started.
-func unsentError(err error) error {
-	if refusal, refused := errors.AsType[*headroom.Refusal](err); refused {
-		return &refusedError{refusal: refusal}
-	}
-	return status.FromContextError(err).Err()
 }

@@ -22,8 +22,7 @@ func (a *clientAttributes) Attribute(ctx context.Context, kind admit.AttributeKi
 	case admit.Path:
 		return a.method
 	case admit.Header:
-		md, _ := metadata.FromOutgoingContext(ctx)
-		return strings.Join(md.Get(name), ",")
+		return strings.Join(metadata.ValueFromOutgoingContext(ctx, name), ",")
 	default:
 		return ""
 	}

@@ -24,7 +24,7 @@ type clientConfig struct {
 }
 
 // WithDependency names the service that is called. Connections with one name
-// share its quotas and cap, and each target keeps its own breaker. Default: the
+// share its quotas, and each target keeps its own breaker. Default: the
 // connection's target without its scheme.
 func WithDependency(name string) ClientOption {
 	return func(c *clientConfig) { c.dependency = name }

@@ -1,8 +1,8 @@
 package headroomgrpc
 
 import (
-	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,15 +12,15 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/headroom/headroom"
-	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/wire"
 )
 
 // DefaultResult is what an attempt says about its dependency. ResourceExhausted,
 // or Unavailable with a retry delay, is pushback; a bare Unavailable is
 // client.Unavailable; Unknown, Internal and DataLoss are failures; any other
-// code, and a message that is too large, is healthy.
+// code, and a message that is too large, is healthy. A request that cannot be
+// encoded says nothing.
 func DefaultResult(err error, trailer metadata.MD) client.Result {
 	if err == nil {
 		return client.Result{Verdict: client.Succeeded}
@@ -33,9 +33,11 @@ func DefaultResult(err error, trailer metadata.MD) client.Result {
 	switch code := reply.Code(); {
 	case code == codes.Canceled, code == codes.DeadlineExceeded:
 		result.Verdict, result.TimedOut = client.Abandoned, code == codes.DeadlineExceeded
+	case code == codes.Internal && isMalformedRequest(reply.Message()):
+		result.Verdict = client.Void
 	case code == codes.Unknown, code == codes.Internal, code == codes.DataLoss:
 		result.Verdict, result.Final = client.Failed, result.Final || code == codes.DataLoss
-	case code == codes.ResourceExhausted && !strings.Contains(reply.Message(), "larger than max"), code == codes.Unavailable && asked:
+	case code == codes.ResourceExhausted && !wire.IsOversized(reply.Message()), code == codes.Unavailable && asked:
 		result.Verdict = client.PushedBack
 	case code == codes.Unavailable:
 		result.Verdict = client.Unavailable
@@ -43,6 +45,13 @@ func DefaultResult(err error, trailer metadata.MD) client.Result {
 		result.Verdict = client.Answered
 	}
 	return result
+}
+
+// isMalformedRequest goes by the text, since grpc-go gives these errors no code of
+// their own. A user's input, such as a string that is not UTF-8, must not open a breaker that all share.
+func isMalformedRequest(message string) bool {
+	return slices.ContainsFunc([]string{"grpc: error while marshaling", "header key ", "there is an empty key", "header list size to send"},
+		func(prefix string) bool { return strings.HasPrefix(message, prefix) })
 }
 
 // pushbackOf reads the wait that a server asked for. As gRFC A6 has it, a
@@ -62,51 +71,3 @@ func pushbackOf(reply *status.Status, trailer metadata.MD) (result client.Result
 	}
 	return result, false
 }
-
-// CallError readies a call's error for a degrade.Fallback: one that is a healthy
-// answer, such as NotFound or PermissionDenied, is wrapped by headroom.Ignore so
-// that no cached value stands in for it. Any other is returned as it is.
-func CallError(err error) error {
-	if DefaultResult(err, nil).Verdict == client.Answered {
-		return headroom.Ignore(err)
-	}
-	return err
-}
-
-func markPushback(err error, result client.Result) error {
-	if err == nil || result.Verdict != client.PushedBack {
-		return err
-	}
-	refusal := &headroom.Refusal{Reason: admit.ReasonDownstream}
-	if !result.Final {
-		refusal.RetryAfter = result.RetryAfter
-		if refusal.RetryAfter == 0 {
-			refusal.RetryAfter = time.Second
-		}
-	}
-	return &refusedError{refusal: refusal, reply: err}
-}
-
-// refusedError is a refusal and a status at once.
-type refusedError struct {
-	refusal *headroom.Refusal
-	// reply is the server's error, or nil if the call was refused here.
-	reply error
-}
-
-func (e *refusedError) Error() string {
-	if e.reply != nil {
-		return e.reply.Error()
-	}
-	return e.refusal.Error()
-}
-
-func (e *refusedError) GRPCStatus() *status.Status {
-	if e.reply != nil {
-		return status.Convert(e.reply)
-	}
-	return Status(e.refusal)
-}
-
-func (e *refusedError) Unwrap() error        { return e.refusal }
-func (e *refusedError) Is(target error) bool { return errors.Is(e.reply, target) }

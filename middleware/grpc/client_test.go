@@ -23,6 +23,7 @@ import (
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/degrade"
 	"github.com/headroom/headroom/internal/guardtest"
 	headroomgrpc "github.com/headroom/headroom/middleware/grpc"
 	"github.com/headroom/headroom/quota"
@@ -212,5 +213,35 @@ func TestFailingStreamsOpenTheBreaker(t *testing.T) {
 	}
 	if err := watch(); !errors.Is(err, &headroom.Refusal{Reason: admit.ReasonBreakerOpen}) || c.state().InFlight != 0 {
 		t.Errorf("got %v and %+v", err, c.state())
+	}
+}
+
+func TestARequestThatCannotBeEncodedIsNotTheDependencysFailure(t *testing.T) {
+	c := protect(t, startGuarded(t, handlers{}))
+	_, badText := c.UnaryCall(t.Context(), &testpb.SimpleRequest{ResponseStatus: &testpb.EchoStatus{Message: "\xff"}})
+	_, badValue := c.UnaryCall(metadata.AppendToOutgoingContext(t.Context(), "user", "Zoë"), &testpb.SimpleRequest{})
+	_, badStream := c.FullDuplexCall(metadata.AppendToOutgoingContext(t.Context(), "", "x"))
+	for _, err := range []error{badText, badValue, badStream} {
+		if got := c.state(); status.Code(err) != codes.Internal || got.Cancelled != 3 {
+			t.Errorf("got %v and %+v", err, got)
+		}
+	}
+}
+
+func TestNoFallbackStandsInForAHealthyNo(t *testing.T) {
+	var result atomic.Pointer[status.Status]
+	c := protect(t, startGuarded(t, handlers{unary: func(context.Context) error { return result.Load().Err() }}))
+	fallback, _ := degrade.NewFallback(nil, degrade.FallbackSettings[int]{Name: "orders", CacheSize: 1})
+	ask := func(reply *status.Status) (degrade.Answer[int], error) {
+		result.Store(reply)
+		return fallback.Do(t.Context(), degrade.Private("ada", "orders"), func(context.Context) (int, error) { return 7, c.call() })
+	}
+	ask(nil)
+	if answer, err := ask(status.New(codes.Internal, "oops")); answer.Origin != degrade.Cached {
+		t.Errorf("a failure gave %+v, %v", answer, err)
+	}
+	denied := status.New(codes.PermissionDenied, "no")
+	if answer, err := ask(denied); !errors.Is(err, denied.Err()) || status.Convert(err).Message() != "no" {
+		t.Errorf("a denial gave %+v, %v", answer, err)
 	}
 }

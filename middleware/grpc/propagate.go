@@ -23,7 +23,8 @@ func CallerPriority(ctx context.Context, _ string) headroom.Priority {
 // metadata does not vouch for it.
 func announcePriority(ctx context.Context) context.Context {
 	priority := client.PriorityOf(ctx)
-	if md, _ := metadata.FromOutgoingContext(ctx); md[priorityKey] != nil {
+	if metadata.ValueFromOutgoingContext(ctx, priorityKey) != nil {
+		md, _ := metadata.FromOutgoingContext(ctx)
 		delete(md, priorityKey)
 		ctx = metadata.NewOutgoingContext(ctx, md)
 	}

@@ -2,7 +2,6 @@ package headroomhttp
 
 import (
 	"cmp"
-	"io"
 	"net/http"
 
 	"github.com/headroom/headroom"
@@ -15,8 +14,8 @@ import (
 // here is never sent, and its error holds a *headroom.Refusal. A reply is
 // returned as it came, whatever its status.
 //
-// A call is judged, and frees its slot under the adaptive cap, when the reply's
-// headers arrive. It holds its bulkheads until the body is closed.
+// A call frees its slot under the adaptive cap when the reply's headers arrive.
+// It holds its bulkheads until the body ends, and has failed if that breaks or stalls.
 func Transport(calls *client.Client, base http.RoundTripper, options ...TransportOption) http.RoundTripper {
 	t := &transport{calls: calls, base: base}
 	for _, option := range options {
@@ -51,16 +50,12 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer exchange.End()
-	exchange.KeepQuotas()
 	response, err := t.send(&exchange, r)
 	if err != nil {
 		return nil, err
 	}
 	if curious && response.StatusCode < http.StatusBadRequest {
 		t.namer.Served(cmp.Or(r.Method, http.MethodGet), r.URL.Path)
-	}
-	if permit, kept := exchange.HandOver(); kept {
-		finishWithBody(response, permit)
 	}
 	return response, nil
 }
@@ -103,32 +98,23 @@ func (t *transport) send(exchange *client.Exchange, r *http.Request) (*http.Resp
 	for {
 		response, err := t.base.RoundTrip(outgoingRequest(r, body))
 		result := t.classify(response, err)
-		if err != nil && upload != nil && upload.atFault.Load() {
-			result = client.Result{Verdict: client.Void}
+		if upload != nil {
+			result = upload.excuse(result, err)
+		}
+		if err == nil && result.Verdict == client.Succeeded && response.Body != nil && response.Body != http.NoBody {
+			t.followBody(r.Context(), response, upload, exchange.StreamReply(result.Paused))
+			return response, nil
 		}
 		if !exchange.Answer(r.Context(), result) {
 			return response, err
 		}
-		if err == nil {
-			// Reading on would save the connection, but a sick server may never finish its body.
-			_ = response.Body.Close()
+		if err == nil && response.Body != nil {
+			discard(response.Body)
 		}
 		if body, err = freshBody(r); err != nil {
 			return nil, err
 		}
 	}
-}
-
-func freshBody(r *http.Request) (io.ReadCloser, error) {
-	if r.GetBody == nil {
-		return r.Body, nil
-	}
-	return r.GetBody()
-}
-
-// hasStreamedBody reports whether the request has a body that can be read only once.
-func hasStreamedBody(r *http.Request) bool {
-	return r.Body != nil && r.Body != http.NoBody && r.GetBody == nil
 }
 
 // isIdempotent follows RFC 9110, section 9.2.2, and the keys that net/http knows.

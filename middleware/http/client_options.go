@@ -16,7 +16,7 @@ type clientConfig struct {
 }
 
 // WithDependency names the service that a request calls. Hosts with one name
-// share its quotas and cap, and each keeps its own breaker. Default, and for "": the URL's host.
+// share its quotas, and each keeps its own breaker. Default, and for "": the URL's host.
 func WithDependency(name func(*http.Request) string) TransportOption {
 	return func(c *clientConfig) { c.dependency = name }
 }

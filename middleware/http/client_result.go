@@ -6,20 +6,32 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/wire"
 )
 
 // DefaultResult is what an attempt says about its dependency. A 429, or a 503
 // with Retry-After, is pushback; a bare 503 is client.Unavailable; another 5xx
 // but 501 and 505, or a broken connection, is a failure; any other status is healthy.
+// A request that net/http would not send says nothing. A gRPC error that comes
+// before any message is read as the matching status.
 func DefaultResult(response *http.Response, err error) client.Result {
 	if err != nil {
+		if isMalformedRequest(err) {
+			return client.Result{Verdict: client.Void}
+		}
 		return client.Classify(err)
+	}
+	if response.StatusCode == http.StatusOK && response.Header["Grpc-Status"] != nil {
+		return grpcResult(response.Header)
 	}
 	switch status := response.StatusCode; {
 	case succeeded(status):
@@ -37,6 +49,37 @@ func DefaultResult(response *http.Response, err error) client.Result {
 		result.Verdict = client.Unavailable
 	}
 	return result
+}
+
+// isMalformedRequest goes by the text, since net/http gives these errors no type.
+// They often come from a user's input, which must not open a breaker that all share.
+func isMalformedRequest(err error) bool {
+	text := err.Error()
+	return slices.ContainsFunc([]string{
+		"net/http: invalid ", "can't write control character", "unsupported protocol scheme", "http: no Host", "http: nil Request",
+		"ContentLength=", "invalid Host header", "invalid request :path", "request header list larger", " request header: ",
+	}, func(mark string) bool { return strings.Contains(text, mark) })
+}
+
+func grpcResult(header http.Header) client.Result {
+	switch grpcReplyStatus(header) {
+	case http.StatusOK:
+		return client.Result{Verdict: client.Succeeded}
+	case http.StatusInternalServerError:
+		return client.Result{Verdict: client.Failed}
+	case http.StatusGatewayTimeout:
+		return client.Result{Verdict: client.Abandoned, TimedOut: true}
+	case http.StatusServiceUnavailable:
+		if header.Get(wire.PushbackKey) == "" {
+			return client.Result{Verdict: client.Unavailable}
+		}
+		return client.Result{Verdict: client.PushedBack}
+	case http.StatusTooManyRequests:
+		if message, _ := url.PathUnescape(header.Get("Grpc-Message")); !wire.IsOversized(message) {
+			return client.Result{Verdict: client.PushedBack}
+		}
+	}
+	return client.Result{Verdict: client.Answered}
 }
 
 // retryAfter reads whole seconds or a date. A date counts from the reply's own

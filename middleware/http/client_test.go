@@ -15,6 +15,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/breaker"
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/guardtest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
@@ -252,4 +253,129 @@ func TestPriorityAndDeadlineFollowOnlyIfBelieved(t *testing.T) {
 	if _, got, err := last.fetch(forwarded); got != "normal false" {
 		t.Errorf("forwarded headers gave %q, %v", got, err)
 	}
+}
+
+func TestAMalformedRequestIsNotTheDependencysFailure(t *testing.T) {
+	for name, spoil := range map[string]func(*http.Request){
+		"header": func(r *http.Request) { r.Header.Set("X-User", "a\nb") },
+		"method": func(r *http.Request) { r.Method = "G T" },
+		"query":  func(r *http.Request) { r.URL.RawQuery = "q=\x00" },
+		"scheme": func(r *http.Request) { r.URL.Scheme = "ftp" },
+		"length": func(r *http.Request) { r.ContentLength = 100 },
+	} {
+		d := startDependency(t, func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) }, client.WithAttempts(3))
+		r := d.request(t.Context(), http.MethodPut, strings.NewReader("order"))
+		spoil(r)
+		if _, _, err := d.fetch(r); err == nil || d.state().Failed > 0 || d.state().Retries > 0 {
+			t.Errorf("%s: got %v and %+v", name, err, d.state())
+		}
+	}
+}
+
+func TestAReplyIsJudgedByItsBodyToo(t *testing.T) {
+	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	for name, c := range map[string]struct {
+		contentType string
+		rest        http.HandlerFunc
+		readsLate   bool
+		failed      uint64
+	}{
+		"stalls":            {rest: stall, failed: 1},
+		"breaks":            {rest: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, failed: 1},
+		"is a quiet stream": {rest: stall, contentType: "text/event-stream"},
+		"is read too late":  {rest: stall, readsLate: true},
+		"is endless": {rest: func(w http.ResponseWriter, r *http.Request) {
+			for ; r.Context().Err() == nil; time.Sleep(5 * time.Millisecond) {
+				w.Write(make([]byte, 8<<10))
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", c.contentType)
+				io.WriteString(w, "[")
+				http.NewResponseController(w).Flush()
+				c.rest(w, r)
+			})
+			d.Timeout = 1500 * time.Millisecond
+			response, err := d.Get(d.url)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer response.Body.Close()
+			if c.readsLate {
+				time.Sleep(d.Timeout)
+			}
+			_, err = io.Copy(io.Discard, response.Body)
+			if got := d.state(); err == nil || got.Failed != c.failed || got.Success != 1-c.failed || got.InFlight != 0 {
+				t.Errorf("got %v and %+v", err, got)
+			}
+		})
+	}
+}
+
+func TestASlowUploadIsNotASlowCall(t *testing.T) {
+	d := startDependency(t, func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) })
+	d.calls.SetPolicy(client.Policy{Default: client.Settings{Breakers: []breaker.Settings{{Trigger: breaker.SlowRatio, Slow: 500 * time.Millisecond, MinCalls: 1}}}})
+	body, source := io.Pipe()
+	time.AfterFunc(700*time.Millisecond, func() { source.Close() })
+	d.fetch(d.request(t.Context(), http.MethodPost, body))
+	if status, _, err := d.get(); status != 200 {
+		t.Errorf("got %d, %v", status, err)
+	}
+}
+
+func TestARetryKeepsItsConnectionButDoesNotWaitForIt(t *testing.T) {
+	peers := make(chan string, 10)
+	d := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
+		peers <- r.RemoteAddr
+		http.Error(w, "sorry", 500)
+	}, client.WithAttempts(3))
+	d.get()
+	d.get()
+	distinct := map[string]bool{}
+	for range len(peers) {
+		distinct[<-peers] = true
+	}
+	if d.arrivals.Load() != 6 || len(distinct) > 3 {
+		t.Errorf("%d attempts took %d connections", d.arrivals.Load(), len(distinct))
+	}
+
+	var failed atomic.Bool
+	sick := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
+		if !failed.Swap(true) {
+			w.WriteHeader(500)
+			http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
+	}, client.WithAttempts(2))
+	if status, _, err := sick.get(); status != 200 {
+		t.Errorf("after a body that never ends: %d, %v", status, err)
+	}
+}
+
+func TestDefaultResultOfAGRPCReply(t *testing.T) {
+	for _, c := range []struct {
+		code, message, pushback string
+		verdict                 client.Verdict
+	}{
+		{"0", "", "", client.Succeeded},
+		{"5", "", "", client.Answered},
+		{"13", "", "", client.Failed},
+		{"4", "", "", client.Abandoned},
+		{"8", "busy", "", client.PushedBack},
+		{"8", "grpc: received message larger%20than max (5 vs. 4)", "", client.Answered},
+		{"14", "", "", client.Unavailable},
+		{"14", "", "100", client.PushedBack},
+	} {
+		header := http.Header{"Grpc-Status": {c.code}, "Grpc-Message": {c.message}, "Grpc-Retry-Pushback-Ms": {c.pushback}}
+		if got := headroomhttp.DefaultResult(&http.Response{StatusCode: 200, Header: header}, nil); got.Verdict != c.verdict {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func (d *dependency) state() admit.DependencyState {
+	return d.guard.Snapshot().Outgoing.Dependencies[0]
 }
