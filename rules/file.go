@@ -17,7 +17,7 @@ type File struct {
 	// Version is the version of the file format: 1.
 	Version int `yaml:"version"`
 	// TrustedProxies are the addresses and CIDR ranges whose X-Forwarded-For is believed. Default: none.
-	TrustedProxies Strings `yaml:"trusted_proxies,omitempty,flow"`
+	TrustedProxies Strings `yaml:"trusted_proxies,omitempty"`
 	// ForwardedHeader is the header in which trusted proxies list addresses. Default: X-Forwarded-For.
 	ForwardedHeader string `yaml:"forwarded_header,omitempty"`
 	// Caller is the key that names a request's caller, such as header:X-Caller. Default: tenant.
@@ -82,7 +82,7 @@ type Tenants struct {
 type Route struct {
 	// Match is one pattern or a list: a ServeMux-style pattern, a gRPC method,
 	// a name given to Acquire, route:NAME for a name of any shape, or regex:EXPRESSION.
-	Match Strings `yaml:"match,flow"`
+	Match Strings `yaml:"match"`
 	// Priority decides who is refused first under overload. Default: as the program set it.
 	Priority Priority `yaml:"priority,omitempty"`
 	// Tenant is the key that names the tenant on these routes, in place of tenants.key.
@@ -100,13 +100,13 @@ type List struct {
 	// Name appears in refusals and metrics.
 	Name string `yaml:"name"`
 	// Match is one pattern or a list. Default: every route.
-	Match Strings `yaml:"match,omitempty,flow"`
+	Match Strings `yaml:"match,omitempty"`
 	// Key is what is looked up. With ip, the members are addresses and CIDR ranges. Default: ip.
 	Key string `yaml:"key,omitempty"`
 	// Allow admits only its members. The member "" stands for requests that lack the key.
-	Allow Strings `yaml:"allow,omitempty,flow"`
+	Allow Strings `yaml:"allow,omitempty"`
 	// Deny refuses its members, even if they are allowed.
-	Deny Strings `yaml:"deny,omitempty,flow"`
+	Deny Strings `yaml:"deny,omitempty"`
 	// Shadow counts what would be refused, and refuses nothing.
 	Shadow bool `yaml:"shadow,omitempty"`
 }
@@ -116,18 +116,18 @@ type Limit struct {
 	// Name appears in refusals and metrics. A limit keeps its counts across reloads by its name.
 	Name string `yaml:"name"`
 	// Match is one pattern or a list. Default: every route.
-	Match Strings `yaml:"match,omitempty,flow"`
+	Match Strings `yaml:"match,omitempty"`
 	// Callers are the callers that the limit covers, or the word other for each caller,
 	// counted apart, that no limit on the same pattern names. Default: every request.
-	Callers Strings `yaml:"callers,omitempty,flow"`
+	Callers Strings `yaml:"callers,omitempty"`
 	// Key gives each of its values a quota of its own: ip, route, method, host, path, tenant, caller,
 	// header:NAME, metadata:NAME, query:NAME, path:WILDCARD, func:NAME, or a list of these. Default: one count for all.
-	Key Strings `yaml:"key,omitempty,flow"`
+	Key Strings `yaml:"key,omitempty"`
 	// IfMissing says what becomes of requests that lack the key. Default: count.
 	IfMissing IfMissing `yaml:"if_missing,omitempty"`
 	// Counts are the patterns of other routes, whose requests use up the quota in place of
 	// those that match. They are never refused by it; those that match are, while it is used up.
-	Counts Strings `yaml:"counts,omitempty,flow"`
+	Counts Strings `yaml:"counts,omitempty"`
 	// Rate is a count for each period, such as 50/s, 1000/m or 5/10s. 0/s refuses everything.
 	Rate Rate `yaml:"rate,omitempty"`
 	// Concurrency is the most requests in flight, in place of a rate. 0 refuses everything.
@@ -161,7 +161,7 @@ type Breaker struct {
 	// Name appears in refusals and metrics. A breaker keeps its state across reloads by its name.
 	Name string `yaml:"name"`
 	// Match is one pattern or a list. Default: every route.
-	Match Strings `yaml:"match,omitempty,flow"`
+	Match Strings `yaml:"match,omitempty"`
 	Trip  `yaml:",inline"`
 	// Shadow counts what would be refused, and refuses nothing.
 	Shadow bool `yaml:"shadow,omitempty"`
@@ -207,9 +207,9 @@ type Outgoing struct {
 	Attempts int `yaml:"attempts,omitempty"`
 	// RetryBudget is the retries that each success pays for. Default: 10%.
 	RetryBudget Percent `yaml:"retry_budget,omitempty"`
-	// Throttle holds calls back while the dependency refuses most of them. Default: true.
+	// Throttle holds calls back while the dependency refuses most of them. Default: true, and false in the proxy.
 	Throttle *bool `yaml:"throttle,omitempty"`
-	// Breaker, if false, leaves the dependency without one. Default: true.
+	// Breaker gives the dependency the default breaker. Default: true, and false in the proxy.
 	Breaker *bool `yaml:"breaker,omitempty"`
 	// Breakers replace the default breaker. All must let a call pass.
 	Breakers []Trip `yaml:"breakers,omitempty"`

@@ -19,6 +19,8 @@ type options struct {
 	calls  *client.Client
 	levels *degrade.Levels
 	keys   map[string]valueFunc
+	// proxying says that a dependency has no breaker or throttle unless its entry asks.
+	proxying bool
 }
 
 // WithStore has limits with "shared: true" count in store, such as a *redisquota.Store.
@@ -26,6 +28,13 @@ func WithStore(store quota.Store) Option { return func(o *options) { o.store = s
 
 // WithClient has the "outgoing" section set the policy of calls.
 func WithClient(calls *client.Client) Option { return func(o *options) { o.calls = calls } }
+
+// WithProxyClient is WithClient for calls that strangers choose. A dependency gets
+// a breaker or a throttle only if its entry asks for one, because a single caller
+// who draws errors would otherwise cut everybody off.
+func WithProxyClient(calls *client.Client) Option {
+	return func(o *options) { o.calls, o.proxying = calls, true }
+}
 
 // WithLevels has the "degradation" section set the policy of levels.
 func WithLevels(levels *degrade.Levels) Option { return func(o *options) { o.levels = levels } }

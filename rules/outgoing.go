@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/headroom/headroom/client"
@@ -12,6 +13,7 @@ func (c *compiler) outgoing() {
 	if len(c.Outgoing) > 0 && c.provided != nil && c.provided.calls == nil {
 		c.fail(c.at(&c.Outgoing), "this program gave the rules no client for outgoing calls; pass rules.WithClient, or remove the section")
 	}
+	c.next.calls.Default = c.dependency(new(Outgoing))
 	c.next.calls.Dependencies = map[string]client.Settings{}
 	lines := map[string]int{}
 	for i := range c.Outgoing {
@@ -37,8 +39,9 @@ func (c *compiler) dependency(entry *Outgoing) client.Settings {
 	settings := client.Settings{Attempts: entry.Attempts, RetryBudget: c.share("retry_budget", &entry.RetryBudget)}
 	c.check(settings.Validate(), entry)
 	settings.Gate = c.gate(&entry.Gate)
-	settings.NoThrottle = entry.Throttle != nil && !*entry.Throttle
-	if settings.NoBreaker = entry.Breaker != nil && !*entry.Breaker; settings.NoBreaker && len(entry.Breakers) > 0 {
+	usual := c.provided == nil || !c.provided.proxying
+	settings.NoThrottle = !*cmp.Or(entry.Throttle, &usual)
+	if settings.NoBreaker = !*cmp.Or(entry.Breaker, new(usual || len(entry.Breakers) > 0)); settings.NoBreaker && len(entry.Breakers) > 0 {
 		c.fail(c.at(&entry.Breaker), "breaker is false beside breakers; remove one")
 	}
 	for i := range entry.Breakers {

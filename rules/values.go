@@ -7,6 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/headroom/headroom/quota"
 )
 
 // Strings is a list that a file may also give as one value.
@@ -15,12 +19,18 @@ type Strings []string
 // IsZero is false for an empty list, which is not the same as none.
 func (s Strings) IsZero() bool { return s == nil }
 
-// MarshalYAML prints a list of one as that value.
+// MarshalYAML prints a list on one line, and a list of one as that value.
 func (s Strings) MarshalYAML() (any, error) {
 	if len(s) == 1 {
 		return s[0], nil
 	}
-	return []string(s), nil
+	list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	for _, text := range s {
+		item := new(yaml.Node)
+		item.SetString(text)
+		list.Content = append(list.Content, item)
+	}
+	return list, nil
 }
 
 // Duration is a time with its unit, such as 200ms, 10s or 1h30m.
@@ -110,13 +120,7 @@ func wholeRateHint(count string, per time.Duration) string {
 	return "write digits only, as in 1000/s"
 }
 
-func (r Rate) String() string {
-	period := Duration(r.Per).String()
-	if r.Per == time.Second || r.Per == time.Minute || r.Per == time.Hour {
-		period = period[1:]
-	}
-	return strconv.FormatInt(r.Count, 10) + "/" + period
-}
+func (r Rate) String() string { return quota.Rate(r).String() }
 
 // MarshalText prints the rate.
 func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }

@@ -30,7 +30,7 @@ func (c *proxyCommand) watchRules(ctx context.Context, guard *headroom.Guard, ca
 	if c.Rules != "" {
 		source = rules.Locate(c.Rules)
 	}
-	options, closeStore := []rules.Option{rules.WithClient(calls), rules.WithLevels(levels)}, func() {}
+	options, closeStore := []rules.Option{rules.WithProxyClient(calls), rules.WithLevels(levels)}, func() {}
 	if c.Redis != "" {
 		logging.Disable() // go-redis logs each failed dial; the store reports an outage once
 		store, err := redisquota.Open(c.Redis, redisquota.WithGuard(guard), redisquota.WithPrefix(c.RedisPrefix), redisquota.WithTimeout(c.RedisTimeout))

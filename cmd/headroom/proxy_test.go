@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,12 +65,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func quietUpstream(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func proxyFile(t *testing.T, content string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
@@ -117,9 +112,47 @@ func TestProxyDrainsOnSIGTERM(t *testing.T) {
 	}
 }
 
+// obedientUpstream answers with the status in the query, or 200.
+func obedientUpstream(t *testing.T) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status, err := strconv.Atoi(r.URL.RawQuery); err == nil {
+			w.WriteHeader(status)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestOneClientsErrorsCutNobodyOff(t *testing.T) {
+	p := startProxy(t, obedientUpstream(t))
+	for _, drawn := range []int{500, 429, 503} {
+		for i := range 100 {
+			want := drawn
+			if i%10 == 9 {
+				want = 200
+			}
+			if status, body := getFrom(t, p.address+"/a?"+strconv.Itoa(want)); status != want || body != "" {
+				t.Fatalf("request %d got %d %s, want the upstream's %d", i, status, body, want)
+			}
+		}
+	}
+}
+
+func TestRulesGiveTheUpstreamABreakerOrAThrottle(t *testing.T) {
+	for _, c := range []struct{ setting, target, refusal string }{
+		{"breaker: true", "/?500", "breaker_open"}, {"breakers: [error_count: 3]", "/?500", "breaker_open"}, {"throttle: true", "/?429", "throttled"},
+	} {
+		p := startProxy(t, obedientUpstream(t), "--rules", proxyFile(t, "version: 1\noutgoing: [{dependency: '*', "+c.setting+"}]"))
+		guardtest.Await(t, c.setting+" refuses", func() bool {
+			_, body := getFrom(t, p.address+c.target)
+			return strings.Contains(body, c.refusal)
+		})
+	}
+}
+
 func TestTwoProxiesShareOneQuota(t *testing.T) {
 	rules := proxyFile(t, "version: 1\nlimits:\n  - {name: all, rate: 20/h, shared: true}\n")
-	upstream, redis := quietUpstream(t), redistest.Start(t)
+	upstream, redis := obedientUpstream(t), redistest.Start(t)
 	proxies := []*proxyProcess{
 		startProxy(t, upstream, "--rules", rules, "--redis", redis.URL, "--redis-timeout", "10s"),
 		startProxy(t, upstream, "--rules", rules, "--redis", redis.URL, "--redis-timeout", "10s"),
@@ -136,7 +169,7 @@ func TestTwoProxiesShareOneQuota(t *testing.T) {
 
 func TestProxyFollowsRulesInRedis(t *testing.T) {
 	redis := redistest.Start(t)
-	p := startProxy(t, quietUpstream(t), "--rules", "redis:shop", "--redis", redis.URL)
+	p := startProxy(t, obedientUpstream(t), "--rules", "redis:shop", "--redis", redis.URL)
 	store, err := redisquota.Open(redis.URL)
 	if err != nil {
 		t.Fatal(err)
@@ -153,7 +186,7 @@ func TestProxyFollowsRulesInRedis(t *testing.T) {
 
 func TestProxyReloadsRulesAndShowsThem(t *testing.T) {
 	rules := proxyFile(t, "version: 1\n")
-	p := startProxy(t, quietUpstream(t), "--rules", rules, "--admin", "127.0.0.1:0")
+	p := startProxy(t, obedientUpstream(t), "--rules", rules, "--admin", "127.0.0.1:0")
 	getFrom(t, p.address+"/users/7")
 	os.WriteFile(rules, []byte("version: 1\nlimits:\n  - {name: all, rate: 1/h}\n"), 0o600)
 	guardtest.Await(t, "the new limit refuses", func() bool {
@@ -174,7 +207,7 @@ func TestProxyListensWithTLS(t *testing.T) {
 	lender.StartTLS()
 	defer lender.Close()
 	key, _ := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	p := startProxy(t, quietUpstream(t),
+	p := startProxy(t, obedientUpstream(t),
 		"--tls-cert", proxyFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))),
 		"--tls-key", proxyFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
 	response, err := lender.Client().Get("https://" + p.address)
@@ -193,7 +226,7 @@ func TestConsoleTokenComesFromAFileOrTheEnvironment(t *testing.T) {
 }
 
 func TestProxyNamesWhatIsWrong(t *testing.T) {
-	upstream := quietUpstream(t)
+	upstream := obedientUpstream(t)
 	for want, args := range map[string][]string{
 		"scheme and a host":    {"--upstream", "localhost:8080"},
 		"write it as":          {"--listen", "8000"},

@@ -2,7 +2,7 @@
 // HTTP/1.1, HTTP/2, gRPC and WebSocket as they came.
 //
 // The guard cannot see the upstream's CPU, and needs not: whatever the upstream
-// runs short of, its replies slow down, time out or say 429 or 503.
+// runs short of, its replies slow down or time out.
 package proxy
 
 import (
@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +28,7 @@ import (
 // Config sets up a Proxy. Every field but Options is needed.
 type Config struct {
 	Guard *headroom.Guard
-	// Calls has the upstream's breakers, throttle and quotas.
+	// Calls has the upstream's quotas, and its breakers and throttle if there are any.
 	Calls    *client.Client
 	Upstream Upstream
 	// Timeout is the longest wait for the upstream's reply to begin, or for more
@@ -100,6 +101,11 @@ func (p *Proxy) rewrite(request *httputil.ProxyRequest) {
 			out.Header[name] = values
 		}
 	}
+	// After an upgrade to h2c, later requests would pass unseen in a tunnel. A server may decline one.
+	if strings.Contains(strings.ToLower(out.Header.Get("Upgrade")), "h2") {
+		delete(out.Header, "Upgrade")
+		delete(out.Header, "Connection")
+	}
 	if in.Trailer != nil {
 		out.Trailer = in.Trailer // the values arrive after the body, in this map and not in its copy
 	}
@@ -125,16 +131,15 @@ func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
 	headroomhttp.WriteError(w, r, err)
 }
 
-// outcome takes the upstream's word that it is overloaded. A gRPC deadline is
-// the caller's choice and may be far too short, so it is left to the default.
+// outcome judges a reply as the middleware would inside the upstream. A 429 or a
+// 503 is no evidence of overload: it may be meant for one caller alone, and an
+// upstream that refuses what it cannot do needs no help. A gRPC deadline is the
+// caller's choice and may be far too short, so it too is left to the default.
 func outcome(r *http.Request, status int) headroom.Outcome {
-	switch {
-	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable,
-		status == http.StatusGatewayTimeout && !wire.IsGRPC(r):
+	if status == http.StatusGatewayTimeout && !wire.IsGRPC(r) {
 		return headroom.OutcomeOverloaded
-	default:
-		return headroomhttp.DefaultOutcome(r, status)
 	}
+	return headroomhttp.DefaultOutcome(r, status)
 }
 
 // bufferPool saves ReverseProxy from allocating a buffer for each reply.

@@ -57,7 +57,9 @@ func start(t testing.TB, upstreamURL string, l limits, options ...headroom.Optio
 		t.Fatal(err)
 	}
 	guard, listener := guardtest.New(t, options...), listen(t)
-	handler := New(Config{Guard: guard, Calls: client.New(guard, client.WithoutCap()), Upstream: upstream, Timeout: l.timeout, Log: slog.New(slog.DiscardHandler)})
+	calls := client.New(guard, client.WithoutCap())
+	calls.SetPolicy(client.Policy{Default: client.Settings{NoBreaker: true, NoThrottle: true}})
+	handler := New(Config{Guard: guard, Calls: calls, Upstream: upstream, Timeout: l.timeout, Log: slog.New(slog.DiscardHandler)})
 	ctx, stop := context.WithCancel(t.Context())
 	r := &rig{t, guard, listener.Addr().String(), stop, make(chan int, 1)}
 	go func() {
@@ -214,7 +216,7 @@ func TestGRPC(t *testing.T) {
 		t.Errorf("the stream ended with %v", err)
 	}
 	guardtest.AwaitIdle(t, r.guard)
-	if route := guardtest.Route(r.guard, testpb.TestService_UnaryCall_FullMethodName); route.Success != 1 || route.Ignored != 1 || route.Overloaded != 1 {
+	if route := guardtest.Route(r.guard, testpb.TestService_UnaryCall_FullMethodName); route.Success != 1 || route.Ignored != 2 {
 		t.Errorf("counted as %+v", route)
 	}
 
@@ -297,8 +299,8 @@ func TestWhatEachEndingSaysAboutLoad(t *testing.T) {
 		{upstream, patient, "GET /200 HTTP/1.1", 200, headroom.OutcomeSuccess},
 		{upstream, patient, "GET /404 HTTP/1.1", 404, headroom.OutcomeIgnored},
 		{upstream, patient, "GET /500 HTTP/1.1", 500, admit.OutcomeFailed},
-		{upstream, patient, "GET /429 HTTP/1.1", 429, headroom.OutcomeOverloaded},
-		{upstream, patient, "GET /503 HTTP/1.1", 503, headroom.OutcomeOverloaded},
+		{upstream, patient, "GET /429 HTTP/1.1", 429, headroom.OutcomeIgnored},
+		{upstream, patient, "GET /503 HTTP/1.1", 503, admit.OutcomeFailed},
 		{upstream, hasty, "GET /hang HTTP/1.1", 504, headroom.OutcomeOverloaded},
 		{upstream, hasty, "POST /stalled HTTP/1.1\r\nContent-Length: 5", 400, headroom.OutcomeIgnored},
 		{"http://" + closed.Addr().String(), patient, "GET / HTTP/1.1", 502, admit.OutcomeFailed},
@@ -330,11 +332,12 @@ func TestDepartedClientsAreNotFailures(t *testing.T) {
 	}
 }
 
-func TestFailingUpstreamOpensTheBreaker(t *testing.T) {
-	r := start(t, upstreamOf(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) }), patient)
-	guardtest.Await(t, "the breaker opens", func() bool { return r.status("GET /") == 503 })
-	if got := text(r.read(r.send("GET / HTTP/1.1"))); !strings.Contains(got, "breaker_open") {
-		t.Errorf("got %s", got)
+func TestAnUpgradeToHTTP2IsDeclined(t *testing.T) {
+	r := start(t, upstreamOf(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header["Upgrade"], r.Header["Connection"])
+	}), patient)
+	if got := text(r.read(r.send("GET / HTTP/1.1", "Connection: Upgrade", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"))); got != "[] []" {
+		t.Errorf("the upstream was offered %s", got)
 	}
 }
 
