@@ -12,14 +12,9 @@ func javaAuthority(r *rule) {
 	list.Name, list.Match = r.subject("authority")
 	var callers rules.Strings
 	for written := range strings.SplitSeq(r.text("limitApp"), ",") {
-		caller := strings.TrimSpace(written)
-		if caller == "" {
-			continue
+		if caller := r.trimmed(written); caller != "" {
+			callers = append(callers, caller)
 		}
-		if caller != written && len(r.differences) == 0 {
-			r.differ("Sentinel takes the space in %.40q for part of the name, so it never matched; it is now %.40q", written, caller)
-		}
-		callers = append(callers, caller)
 	}
 	if len(callers) == 0 {
 		r.fail("limitApp names no caller, for which Sentinel drops the rule too; add one")

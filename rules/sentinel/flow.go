@@ -52,7 +52,7 @@ func (r *rule) relate(limit *rules.Limit, other string, s shaping) {
 	case len(limit.Callers) > 0 && limit.Callers[0] == rules.OtherCallers:
 		r.fail("counting another resource's traffic against the callers \"other\" has no equivalent")
 	default:
-		limit.Counts = r.patterns(other)
+		limit.Counts = r.patterns(r.trimmed(other))
 	}
 }
 
@@ -94,8 +94,8 @@ func javaFlow(r *rule) {
 }
 
 func (r *rule) readCallers(limit *rules.Limit) {
-	switch caller := r.text("limitApp"); {
-	case strings.TrimSpace(caller) == "" || caller == "default":
+	switch caller := r.trimmed(r.text("limitApp")); {
+	case caller == "" || caller == "default":
 		return
 	case caller == "other":
 		limit.Callers, limit.IfMissing = rules.Strings{rules.OtherCallers}, rules.MissingPass

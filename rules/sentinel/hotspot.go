@@ -2,6 +2,8 @@ package sentinel
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,10 +30,10 @@ func (r *rule) hotspotLimit(h hotspot) rules.Limit {
 	}
 	limit := rules.Limit{Key: rules.Strings{key}, IfMissing: rules.MissingPass, Except: map[string]rules.Exception{}}
 	limit.Name, limit.Match = r.subject("hot")
-	for value, count := range h.except {
-		limit.Except[value] = h.quota(count)
+	for _, value := range slices.Sorted(maps.Keys(h.except)) {
+		limit.Except[r.trimmed(value)] = h.quota(h.except[value])
 	}
-	if _, found := h.except[""]; found {
+	if _, found := limit.Except[""]; found {
 		delete(limit.Except, "")
 		r.differ("the exception for the empty value is left out, because a request whose key is empty passes")
 	}

@@ -12,11 +12,13 @@ import (
 // rule is one of Sentinel's rules on its way into a rules file. If it fails, it is left out whole.
 type rule struct {
 	*record
-	options  *Options
-	resource string
+	options        *Options
+	file, resource string
 	// out holds only what this rule becomes.
 	out                *rules.File
 	differences, notes []string
+	// spaced says that a name with spaces around it was reported.
+	spaced bool
 }
 
 func (r *rule) differ(format string, args ...any) {
@@ -35,6 +37,23 @@ func (r *rule) checkAllRead(k *kind) {
 	}
 }
 
+// checkValid fails the rule if a rules file would not load with it.
+func (r *rule) checkValid() {
+	if r.err == nil {
+		_, r.err = printed(r.out)
+	}
+}
+
+// trimmed drops the spaces around a name, as a rules file would in silence.
+func (r *rule) trimmed(written string) string {
+	name := strings.TrimSpace(written)
+	if name != written && name != "" && !r.spaced {
+		r.spaced = true
+		r.differ("Sentinel takes the space in %.40q for part of the name, so it never matched; it is now %.40q", written, name)
+	}
+	return name
+}
+
 func (r *rule) usesCaller() {
 	if r.options.Caller == "" {
 		r.note("Sentinel's origin is taken to be the request's tenant; if it comes from elsewhere, set caller, as in --caller header:X-Caller")
@@ -43,7 +62,7 @@ func (r *rule) usesCaller() {
 
 // subject reads the resource, and returns a name and the patterns for what the rule becomes.
 func (r *rule) subject(prefix string) (name string, match rules.Strings) {
-	if r.resource = r.text("resource"); strings.TrimSpace(r.resource) == "" {
+	if r.resource = r.trimmed(r.text("resource")); r.resource == "" {
 		r.fail("it has no resource, for which Sentinel drops the rule too; add one")
 	}
 	name = fmt.Sprintf("%s-%.45s", prefix, strings.Map(func(c rune) rune {

@@ -24,6 +24,8 @@ var differences = map[string]string{
 	`{"resource": "a", "count": 1, "strategy": 2, "refResource": "web"}`:                              "is left out: a limit on calls that enter through",
 	`{"resource": "a", "count": 1, "strategy": 1}`:                                                    "is left out: it counts a related resource and has no refResource",
 	`{"resource": "a", "count": 1, "strategy": 1, "refResource": "b", "limitApp": "other"}`:           "is left out: counting another",
+	`{"resource": "a ", "count": 1}`:                                                                  `it is now "a"`,
+	`{"resource": "a", "count": 1, "limitApp": " default"}`:                                           `it is now "default"`,
 	`{"resource": "a", "count": -1}`:                                                                  "is left out: count is -1",
 	`{"resource": "a", "count": "1,5"}`:                                                               `is left out: count is "1,5"`,
 	`{"resource": "a", "count": 1e30}`:                                                                "is left out: count is 1e+30",
