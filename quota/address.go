@@ -43,7 +43,7 @@ func (s *addressSource) client(ctx context.Context, request *admit.Request) neti
 	}
 	// Each proxy appends its own peer, so only the right-hand end can be believed.
 	for hops := attribute(ctx, request, admit.Header, s.header); hops != ""; {
-		comma := strings.LastIndexByte(hops, ',')
+		comma := strings.LastIndexAny(hops, ",\n")
 		text := strings.TrimSpace(hops[comma+1:])
 		if hops = hops[:max(comma, 0)]; text == "" {
 			continue

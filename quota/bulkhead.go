@@ -117,35 +117,41 @@ func (b *Bulkhead) InFlight(key string) int { return b.flights.count(key) }
 
 // Check takes a slot of the request's key, and holds it until the request ends.
 func (b *Bulkhead) Check(ctx context.Context, admission *admit.Admission) *admit.Refusal {
+	return b.decide(ctx, admission, func(key string) *admit.Refusal {
+		token, refusal := b.enter(key)
+		if refusal == nil {
+			admission.Hold(b.flights, token, 1)
+		}
+		return refusal
+	})
+}
+
+// Charge is a check that counts the request as a call, even over the limit, and
+// never refuses. With Peek, it makes one kind of request give way to another.
+func (b *Bulkhead) Charge(ctx context.Context, admission *admit.Admission) *admit.Refusal {
+	return b.decide(ctx, admission, func(key string) *admit.Refusal {
+		token, _ := b.flights.enter(key, math.MaxInt)
+		admission.Hold(b.flights, token, 1)
+		return nil
+	})
+}
+
+// Peek is a check that refuses the request if its key has no free slot, and takes none.
+func (b *Bulkhead) Peek(ctx context.Context, admission *admit.Admission) *admit.Refusal {
+	return b.decide(ctx, admission, func(key string) *admit.Refusal {
+		limit := b.limitOf(key)
+		return b.verdict(key, limit, b.flights.count(key) < limit)
+	})
+}
+
+// decide puts the key of a request that is covered to judge, which must not keep it.
+func (b *Bulkhead) decide(ctx context.Context, admission *admit.Admission, judge func(key string) *admit.Refusal) *admit.Refusal {
 	if !b.covers(ctx, &admission.Request) {
 		return nil
 	}
 	buffer, _ := b.scratches.Get().(*scratch)
 	defer b.scratches.Put(buffer)
-	return b.CheckKey(ctx, admission, b.key.borrow(ctx, &admission.Request, buffer))
-}
-
-// CheckKey is Check for a caller that has matched the request and found its key itself.
-func (b *Bulkhead) CheckKey(_ context.Context, admission *admit.Admission, key string) *admit.Refusal {
-	token, refusal := b.enter(key)
-	if refusal != nil {
-		return b.refuse(admission, refusal)
-	}
-	admission.Hold(b.flights, token, 1)
-	return nil
-}
-
-// Charge counts the request as a call of key, even over the limit, and never
-// refuses. With Peek, it makes one kind of request give way to another.
-func (b *Bulkhead) Charge(_ context.Context, admission *admit.Admission, key string) {
-	token, _ := b.flights.enter(key, math.MaxInt)
-	admission.Hold(b.flights, token, 1)
-}
-
-// Peek refuses the request if key has no free slot, and takes none.
-func (b *Bulkhead) Peek(admission *admit.Admission, key string) *admit.Refusal {
-	limit := b.limitOf(key)
-	if refusal := b.verdict(key, limit, b.flights.count(key) < limit); refusal != nil {
+	if refusal := judge(b.key.borrow(ctx, &admission.Request, buffer)); refusal != nil {
 		return b.refuse(admission, refusal)
 	}
 	return nil

@@ -114,12 +114,12 @@ func TestBulkheadVariants(t *testing.T) {
 
 	b := must(quota.NewBulkhead(quota.BulkheadConfig{Limit: 1}))
 	var writes, read admit.Admission
-	b.Charge(t.Context(), &writes, "")
-	b.Charge(t.Context(), &writes, "")
-	if b.Peek(&read, "") == nil || b.InFlight("") != 2 {
+	b.Charge(t.Context(), &writes)
+	b.Charge(t.Context(), &writes)
+	if b.Peek(t.Context(), &read) == nil || b.InFlight("") != 2 {
 		t.Error("charged calls did not fill the bulkhead")
 	}
-	if writes.Release(admit.OutcomeSuccess); b.Peek(&read, "") != nil || b.InFlight("") != 0 {
+	if writes.Release(admit.OutcomeSuccess); b.Peek(t.Context(), &read) != nil || b.InFlight("") != 0 {
 		t.Error("peeking was refused, or took a slot")
 	}
 }

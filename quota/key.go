@@ -48,7 +48,8 @@ func ByTenant() Key {
 	return ByFunc("tenant", func(_ context.Context, request *admit.Request) string { return request.Tenant })
 }
 
-// ByHeader keys on an HTTP header or a gRPC metadata value.
+// ByHeader keys on an HTTP header or a gRPC metadata value. Of a repeated one it
+// takes the first, as handlers do, so that adding another escapes nothing.
 func ByHeader(name string) Key {
 	return byAttribute("header", admit.Header, textproto.CanonicalMIMEHeaderKey(name))
 }
@@ -61,7 +62,11 @@ func byAttribute(label string, kind admit.AttributeKind, name string) Key {
 		return Key{err: fmt.Errorf("a %s key has no name; give one", label)}
 	}
 	key := ByFunc(label+":"+name, func(ctx context.Context, request *admit.Request) string {
-		return attribute(ctx, request, kind, name)
+		value := attribute(ctx, request, kind, name)
+		if kind == admit.Header {
+			value, _, _ = strings.Cut(value, "\n")
+		}
+		return value
 	})
 	key.secret = slices.ContainsFunc([]string{"auth", "cookie", "key", "password", "secret", "session", "token"},
 		func(word string) bool { return strings.Contains(strings.ToLower(name), word) })

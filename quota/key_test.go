@@ -94,9 +94,9 @@ func TestChurnDoesNotResetAnOffender(t *testing.T) {
 }
 
 func TestRefundToAForgottenKeyChangesNothing(t *testing.T) {
-	limiter := must(quota.New(quota.Config{Rate: quota.PerHour(2), MaxKeys: 4}))
-	var held admit.Admission
-	limiter.CheckKey(t.Context(), &held, "evicted")
+	limiter := must(quota.New(quota.Config{Rate: quota.PerHour(2), MaxKeys: 4, Key: quota.ByTenant()}))
+	held := admit.Admission{Request: admit.Request{Tenant: "evicted"}}
+	limiter.Check(t.Context(), &held)
 	for i := range 4 {
 		count(3, func() bool { return limiter.Allow(strconv.Itoa(i)) })
 	}

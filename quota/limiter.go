@@ -148,71 +148,6 @@ func (l *Limiter) acquire(ctx context.Context, key string, units int64, patient 
 	return ctx.Err()
 }
 
-// Check takes the request's cost from the count of its key.
-func (l *Limiter) Check(ctx context.Context, admission *admit.Admission) *admit.Refusal {
-	if !l.covers(ctx, &admission.Request) {
-		return nil
-	}
-	r := l.receipt()
-	return l.check(ctx, admission, l.key.borrow(ctx, &admission.Request, &r.scratch), r)
-}
-
-// CheckKey is Check for a caller that has matched the request and found its key itself.
-func (l *Limiter) CheckKey(ctx context.Context, admission *admit.Admission, key string) *admit.Refusal {
-	return l.check(ctx, admission, key, l.receipt())
-}
-
-// Charge takes the request's cost from key if it is there, and never refuses.
-// With Peek, it makes one kind of request give way to another.
-func (l *Limiter) Charge(ctx context.Context, admission *admit.Admission, key string) {
-	allowance, countedAs := l.allowanceOf(key)
-	units := l.units(ctx, &admission.Request)
-	if verdict := allowance.take(countedAs, units, 0); verdict.OK() {
-		l.receipt().hold(admission, allowance, countedAs, verdict.Mark, units)
-	}
-}
-
-// Peek refuses the request if key is used up, and takes nothing.
-func (l *Limiter) Peek(admission *admit.Admission, key string) *admit.Refusal {
-	allowance, countedAs := l.allowanceOf(key)
-	verdict := allowance.take(countedAs, 1, 0)
-	if l.count(key, verdict.OK()); !verdict.OK() {
-		return l.refuse(admission, l.refusal(allowance, verdict))
-	}
-	allowance.counter.Refund(countedAs, 1, verdict.Mark)
-	return nil
-}
-
-func (l *Limiter) receipt() *receipt {
-	r, _ := l.receipts.Get().(*receipt)
-	return r
-}
-
-func (l *Limiter) units(ctx context.Context, request *admit.Request) int64 {
-	if l.cost == nil {
-		return request.Units()
-	}
-	return max(l.cost(ctx, request), 1)
-}
-
-func (l *Limiter) check(ctx context.Context, admission *admit.Admission, key string, r *receipt) *admit.Refusal {
-	allowance, countedAs := l.allowanceOf(key)
-	units := l.units(ctx, &admission.Request)
-	verdict := allowance.take(countedAs, units, within(ctx, l.maxWait))
-	if l.count(key, verdict.OK()); !verdict.OK() {
-		r.recycle()
-		return l.refuse(admission, l.refusal(allowance, verdict))
-	}
-	r.hold(admission, allowance, countedAs, verdict.Mark, units)
-	if !l.shadow {
-		admission.Delay = max(admission.Delay, verdict.Wait)
-		if admission.Quota.Window == 0 || verdict.Remaining < admission.Quota.Remaining {
-			admission.Quota = l.quota(allowance, verdict)
-		}
-	}
-	return nil
-}
-
 func (l *Limiter) allowanceOf(key string) (_ *allowance, countedAs string) {
 	if len(l.except) > 0 {
 		if exception := l.except[key]; exception != nil {
@@ -232,6 +167,18 @@ func (a *allowance) take(key string, units int64, maxWait time.Duration) meter.V
 	return a.counter.Take(key, units, maxWait)
 }
 
+// peek is take that leaves no trace. A store is asked for the units and given them back.
+func (a *allowance) peek(key string, units int64) meter.Verdict {
+	if local, ok := a.counter.(meter.Local); ok && units <= a.most {
+		return local.Peek(key, units)
+	}
+	verdict := a.take(key, units, 0)
+	if verdict.OK() {
+		a.counter.Refund(key, units, verdict.Mark)
+	}
+	return verdict
+}
+
 func (l *Limiter) quota(a *allowance, verdict meter.Verdict) admit.Quota {
 	return admit.Quota{
 		Rule: l.name, Limit: a.spec.Limit.Count, Window: a.spec.Limit.Per,
@@ -241,31 +188,6 @@ func (l *Limiter) quota(a *allowance, verdict meter.Verdict) admit.Quota {
 
 func (l *Limiter) refusal(a *allowance, verdict meter.Verdict) *admit.Refusal {
 	return &admit.Refusal{Reason: admit.ReasonRateLimit, Rule: l.name, RetryAfter: verdict.Wait, Quota: l.quota(a, verdict)}
-}
-
-// receipt remembers where an admitted request's units came from, until it ends.
-type receipt struct {
-	pool    *sync.Pool
-	counter meter.Counter
-	key     string
-	scratch scratch
-}
-
-func (r *receipt) hold(admission *admit.Admission, from *allowance, key string, mark, units int64) {
-	r.counter, r.key = from.counter, key
-	admission.Hold(r, mark, units)
-}
-
-func (r *receipt) Refund(mark, units int64) {
-	r.counter.Refund(r.key, units, mark)
-	r.recycle()
-}
-
-func (r *receipt) Release(int64, admit.Outcome) { r.recycle() }
-
-func (r *receipt) recycle() {
-	r.key = ""
-	r.pool.Put(r)
 }
 
 // within shortens a wait to the context's deadline.

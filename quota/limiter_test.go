@@ -109,10 +109,9 @@ func TestChains(t *testing.T) {
 		limiter := must(quota.New(quota.Config{Rate: quota.PerSecond(2)}))
 		guard := guardWith(t, admit.CheckFunc(func(ctx context.Context, admission *admit.Admission) *admit.Refusal {
 			if admission.Request.Route == "read" {
-				return limiter.Peek(admission, "")
+				return limiter.Peek(ctx, admission)
 			}
-			limiter.Charge(ctx, admission, "")
-			return nil
+			return limiter.Charge(ctx, admission)
 		}))
 		expectPassed(t, guard, admit.Request{Route: "read"}, 5, 5)
 		expectPassed(t, guard, admit.Request{Route: "write"}, 5, 5)

@@ -33,7 +33,7 @@ func PerHour(count int64) Rate { return Rate{count, time.Hour} }
 
 // String returns the rate as "50/s" or "5/10m".
 func (r Rate) String() string {
-	per := strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(r.Per.String())
+	per := strings.Replace(strings.Replace(r.Per.String(), "m0s", "m", 1), "h0m", "h", 1)
 	if r.Per == time.Second || r.Per == time.Minute || r.Per == time.Hour {
 		per = per[1:]
 	}

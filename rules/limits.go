@@ -11,39 +11,11 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-func (c *compiler) list(b *tableBuilder, list *List) {
-	c.name("list", &list.Name, c.at(list))
-	ids := b.patterns(&list.Match)
-	k := keyOf(c.address)
-	if list.Key != "" {
-		k = c.key(list.Key, c.at(&list.Key), b.wildcardsOf(ids))
-	}
-	switch {
-	case list.Allow == nil && list.Deny == nil:
-		c.fail(c.at(list), "a list has neither allow nor deny; add one")
-		return
-	case list.Allow != nil && len(list.Allow) == 0:
-		c.fail(c.at(&list.Allow), "allow is empty, which would refuse everyone; add a member or remove it, or use a limit with rate: 0/s")
-	case k.String() == c.address.String() && !(c.allNetworks(list.Allow) && c.allNetworks(list.Deny)):
-		return
-	}
-	previous, _ := c.previous.named[list.Name].(*quota.List)
-	rule, err := previous.With(quota.ListConfig{Name: list.Name, Key: k.Key, Allow: list.Allow, Deny: list.Deny, Shadow: list.Shadow})
-	c.check(err, list)
-	c.keep(list.Name, rule)
-	b.addStep(step{check: rule, wildcards: wildcardsIn([]key{k})}, ids, nil)
-}
-
-func (c *compiler) allNetworks(members Strings) bool {
-	for i, member := range members {
-		if member == "" {
-			continue
-		}
-		if _, ok := c.network(member, c.at(&members[i])); !ok {
-			return false
-		}
-	}
-	return true
+// limitRule is a limiter or a bulkhead.
+type limitRule interface {
+	quota.Rule
+	Peek(context.Context, *admit.Admission) *admit.Refusal
+	Charge(context.Context, *admit.Admission) *admit.Refusal
 }
 
 func (c *compiler) limit(b *tableBuilder, limit *Limit) {
@@ -62,11 +34,7 @@ func (c *compiler) limit(b *tableBuilder, limit *Limit) {
 		parts[i] = keys[i].Key
 	}
 	previous := c.previous.named[limit.Name]
-	earlier, _ := previous.(*related)
-	if earlier != nil {
-		previous = earlier.rule
-	}
-	var rule quota.Rule
+	var rule limitRule
 	var err error
 	if joined := quota.Join(parts...); limit.Concurrency != nil {
 		old, _ := previous.(*quota.Bulkhead)
@@ -76,17 +44,15 @@ func (c *compiler) limit(b *tableBuilder, limit *Limit) {
 		rule, err = old.With(c.limiterConfig(limit, joined, condition(limit, joined, parts)))
 	}
 	c.check(err, limit)
+	c.keep(limit.Name, rule)
 	s := step{check: rule, shadow: limit.Shadow, wildcards: wildcardsIn(keys)}
 	if limit.Counts == nil {
-		c.keep(limit.Name, rule)
 		b.addStep(s, ids, limit.Callers)
 		return
 	}
-	both := newRelated(rule, earlier)
-	c.keep(limit.Name, both)
-	s.check = both
+	s.check = admit.CheckFunc(rule.Peek)
 	b.addStep(s, ids, limit.Callers)
-	s.check = both.charge()
+	s.check = admit.CheckFunc(rule.Charge)
 	b.addStep(s, counted, nil)
 }
 

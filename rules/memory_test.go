@@ -65,7 +65,7 @@ func TestMemoryDoesNotGrowWithReloads(t *testing.T) {
 	s := serve(t, "")
 	before := liveHeap()
 	for i := range 300 {
-		s.apply(threeMatching + others(50) + "breakers: [name: b" + strconv.Itoa(i) + "]")
+		s.apply(threeMatching + others(50) + "breakers: [name: breaker" + strconv.Itoa(i) + "]")
 		s.admits(1, 1, get("/api/orders/1"))
 	}
 	if grown := liveHeap() - before; grown > 2<<20 {

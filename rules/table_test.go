@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -360,4 +361,34 @@ func TestAnOffenderOutlastsKeyChurn(t *testing.T) {
 		}
 		s.admits(0, 2, get("/u/offender"))
 	}
+}
+
+func TestEveryCountedRequestHoldsARelatedLimit(t *testing.T) {
+	s := serve(t, "limits: [{name: a, match: read, counts: write, concurrency: 1}]")
+	read, write := headroom.Request{Route: "read"}, headroom.Request{Route: "write"}
+	first, _ := s.Acquire(t.Context(), write)
+	second, _ := s.Acquire(t.Context(), write)
+	first.Done(nil)
+	s.admits(0, 1, read)
+	second.Done(nil)
+	s.admits(1, 1, read)
+}
+
+func TestRequestsThatTakeNothingDoNotRefuseEachOther(t *testing.T) {
+	for _, quota := range []string{"concurrency: 1", "rate: 1/h", "rate: 1/h, algorithm: sliding_log"} {
+		s := serve(t, "limits: [{name: a, match: read, counts: write, "+quota+"}]")
+		var readers sync.WaitGroup
+		for range 4 {
+			readers.Go(func() { s.admits(2000, 2000, headroom.Request{Route: "read"}) })
+		}
+		readers.Wait()
+	}
+}
+
+func TestARepeatedHeaderEscapesNothing(t *testing.T) {
+	s := serve(t, `lists: [{name: banned, key: "header:X-App", deny: bad}]
+limits: [{name: apps, key: "header:X-App", rate: 1/h}]`)
+	s.admits(0, 1, withHeader("X-App", "bad\nother", "/"))
+	s.admits(1, 1, withHeader("X-App", "good\n1", "/"))
+	s.admits(0, 1, withHeader("X-App", "good\n2", "/"))
 }

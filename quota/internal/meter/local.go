@@ -7,6 +7,8 @@ type Local interface {
 	Counter
 	// TakeAt is Take at a given time of a Clock.
 	TakeAt(now int64, key string, units int64, maxWait time.Duration) Verdict
+	// Peek is Take with no delay and its Refund in one step, so that no other call sees the units gone.
+	Peek(key string, units int64) Verdict
 }
 
 // NewLocal returns a counter of up to maxKeys keys. The limit's count must be 1 or more.
@@ -58,6 +60,22 @@ func (c *local[S]) TakeAt(now int64, key string, units int64, maxWait time.Durat
 		entry.refusedUntil = now + int64(verdict.Wait+offenderMemory)
 	}
 	shard.Unlock()
+	return verdict
+}
+
+func (c *local[S]) Peek(key string, units int64) Verdict {
+	now := c.clock.Now()
+	shard, hash := c.table.Lock(key)
+	defer shard.Unlock()
+	now = shard.Steady(now)
+	entry := shard.Find(hash)
+	if entry == nil {
+		entry = shard.Add(hash, now)
+	}
+	verdict := c.law.take(&entry.state, now, units, 0)
+	if verdict.OK() {
+		c.law.refund(&entry.state, now, units, verdict.Mark)
+	}
 	return verdict
 }
 

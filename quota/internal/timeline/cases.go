@@ -96,7 +96,11 @@ func Cases() []Case {
 	for at := time.Duration(0); at < 3*time.Second; at += 20 * ms {
 		steady.steps = append(steady.steps, step{at: at, offer: 2, admit: 2})
 	}
-	return append(cases, steady)
+	cases = append(cases, steady)
+	for i := range cases {
+		cases[i].Config.Key = quota.ByTenant()
+	}
+	return cases
 }
 
 func warming() (steps []step) {

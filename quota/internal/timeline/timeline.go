@@ -55,8 +55,8 @@ func (c Case) Run(t *testing.T, limiter *quota.Limiter, setClock func(time.Durat
 		var passed int
 		var last *admit.Refusal
 		for range s.offer {
-			admission := &admit.Admission{Request: admit.Request{Cost: s.cost}}
-			if refusal := limiter.CheckKey(t.Context(), admission, s.key); refusal != nil {
+			admission := &admit.Admission{Request: admit.Request{Cost: s.cost, Tenant: s.key}}
+			if refusal := limiter.Check(t.Context(), admission); refusal != nil {
 				last = refusal
 				continue
 			}
