@@ -21,10 +21,10 @@ import (
 
 type capacityCommand struct {
 	URL      string        `arg:"" help:"What to request, such as http://localhost:8080/orders. It will be overloaded for moments."`
-	Method   string        `short:"X" help:"The HTTP method. Default: GET, or POST with a body."`
+	Method   string        `short:"X" placeholder:"METHOD" help:"The HTTP method. Default: GET, or POST with a body."`
 	Header   []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header to send. Repeat for more."`
 	Body     string        `short:"d" placeholder:"TEXT|@FILE" help:"The body to send."`
-	Target   time.Duration `help:"The latency within which a reply is on time. Default: 5 times the idle latency, and 50ms at least."`
+	Target   time.Duration `help:"The latency within which a reply is on time. Default: the most of 5 times the idle latency, twice the slowest idle reply and 50ms."`
 	MaxRate  float64       `default:"20000" help:"Never send more requests a second than this."`
 	MaxTime  time.Duration `default:"85s" help:"Stop after this long."`
 	Step     time.Duration `default:"3s" help:"How long to hold each rate; longer for a slow service."`

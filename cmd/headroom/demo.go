@@ -18,7 +18,7 @@ import (
 
 type demoCommand struct {
 	Keep     bool          `help:"Repeat calm and overload until interrupted, to watch the console."`
-	Port     uint16        `help:"The console's port on 127.0.0.1. Default: a free one."`
+	Port     uint16        `placeholder:"PORT" help:"The console's port on 127.0.0.1. Default: a free one."`
 	Overload time.Duration `default:"10s" help:"How long the overload lasts."`
 }
 

@@ -4,9 +4,12 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -15,6 +18,8 @@ import (
 // commands lists the commands. Each has a file of its own and a method
 // Run(context.Context, streams) error. The context ends on an interrupt.
 type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Demo           demoCommand           `cmd:"" help:"Overload a small service without and with Headroom, side by side."`
 	Proxy          proxyCommand          `cmd:"" help:"Protect an HTTP, gRPC or WebSocket service in any language."`
 	Capacity       capacityCommand       `cmd:"" help:"Find the highest rate that a service answers on time."`
@@ -46,20 +51,22 @@ func run(ctx context.Context, args []string, std streams) int {
 	parser := kong.Must(&commands{},
 		kong.Name("headroom"),
 		kong.Description("Keeps a service answering on time when it is offered more than it can do."),
+		kong.Vars{"version": version()},
 		kong.Writers(std.out, std.err),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(std),
 	)
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append([]string{"--help"}, args[min(1, len(args)):]...)
 	}
 	command, err := parser.Parse(args)
 	if helped {
 		return 0
 	}
 	if err != nil {
-		parser.Errorf("%v; see headroom --help", err)
+		parser.Errorf("%v", err)
+		fmt.Fprintf(std.err, "See %s --help\n", commandOf(err))
 		return 2
 	}
 	if err := command.Run(); err != nil {
@@ -67,4 +74,21 @@ func run(ctx context.Context, args []string, std streams) int {
 		return 1
 	}
 	return 0
+}
+
+// commandOf returns the command that a wrong line got as far as, such as "headroom demo".
+func commandOf(err error) string {
+	if wrong, ok := errors.AsType[*kong.ParseError](err); ok && wrong.Context != nil && wrong.Context.Selected() != nil {
+		return wrong.Context.Selected().FullPath()
+	}
+	return "headroom"
+}
+
+// version is the module's, as the go command recorded it.
+func version() string {
+	build, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "headroom (unknown version)"
+	}
+	return "headroom " + build.Main.Version + " " + build.GoVersion
 }

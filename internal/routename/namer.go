@@ -113,7 +113,7 @@ func (n *Namer) observe(urlPath string) (learnt bool) {
 // first position filled by any scanner, and its real routes must outlive that.
 func (n *Namer) promoteFirstSegment(urlPath string) {
 	root := &n.root
-	if !root.variable.Load() || root.branches() >= manyServices || n.names.Load() >= roomOnRepeat {
+	if !root.variable.Load() || len(root.branches()) >= manyServices || n.names.Load() >= roomOnRepeat {
 		return
 	}
 	first, _, _ := strings.Cut(urlPath[1:], "/")

@@ -3,6 +3,7 @@ package routename
 import (
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,7 +21,7 @@ const (
 )
 
 // verbs are the prefixes of names. All invented methods share the last.
-var verbs = [...]string{"GET ", "POST ", "PUT ", "DELETE ", "PATCH ", "HEAD ", "OPTIONS ", "", "OTHER "}
+var verbs = [...]string{"GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "", "OTHER"}
 
 // IsService reports whether a path starts with the name of an RPC service, as
 // /shop.v1.Orders/Create does.
@@ -34,10 +35,8 @@ func verbIndex(method, urlPath string) int {
 	if method == http.MethodPost && IsService(urlPath) {
 		method = "" // as a gRPC server names it
 	}
-	for i, verb := range verbs {
-		if strings.TrimSuffix(verb, " ") == method {
-			return i
-		}
+	if i := slices.Index(verbs[:], method); i >= 0 {
+		return i
 	}
 	return len(verbs) - 1
 }

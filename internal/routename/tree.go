@@ -22,10 +22,17 @@ type route struct {
 	hits atomic.Int32
 }
 
+// branches is a node's children. Most nodes have one, which is found without hashing.
+type branches struct {
+	byKey   map[string]*node
+	onlyKey string
+	only    *node
+}
+
 // node is a path prefix, and the position that follows it. Its atomic fields
 // are read with no lock; the rest, and all writes, need the Namer's.
 type node struct {
-	children atomic.Pointer[map[string]*node]
+	children atomic.Pointer[branches]
 	// variable says that a segment with no branch of its own is an id.
 	variable atomic.Bool
 	routes   [len(verbs)]atomic.Pointer[route]
@@ -37,17 +44,33 @@ type node struct {
 }
 
 func (n *node) child(key string) *node {
-	if children := n.children.Load(); children != nil {
-		return (*children)[key]
+	children := n.children.Load()
+	switch {
+	case children == nil:
+		return nil
+	case children.only == nil:
+		return children.byKey[key]
+	case children.onlyKey == key:
+		return children.only
 	}
 	return nil
 }
 
-func (n *node) branches() int {
+// branches returns the children, which must not be changed.
+func (n *node) branches() map[string]*node {
 	if children := n.children.Load(); children != nil {
-		return len(*children)
+		return children.byKey
 	}
-	return 0
+	return nil
+}
+
+func (n *node) setBranches(byKey map[string]*node) {
+	children := &branches{byKey: byKey}
+	if len(byKey) == 1 {
+		for children.onlyKey, children.only = range byKey {
+		}
+	}
+	n.children.Store(children)
 }
 
 // key returns the branch that a segment belongs to: itself, or a placeholder.
@@ -88,7 +111,7 @@ func (n *node) spell(urlPath string, verb int) string {
 			n = &node{}
 		}
 	}
-	return verbs[verb] + "/" + strings.Join(keys, "/")
+	return strings.TrimPrefix(verbs[verb]+" /", " ") + strings.Join(keys, "/")
 }
 
 // add returns the branch for key, making it if need be.
@@ -96,13 +119,11 @@ func (n *node) add(key string) *node {
 	if child := n.child(key); child != nil {
 		return child
 	}
-	children := make(map[string]*node, n.branches()+1)
-	if old := n.children.Load(); old != nil {
-		maps.Copy(children, *old)
-	}
+	children := make(map[string]*node, len(n.branches())+1)
+	maps.Copy(children, n.branches())
 	child := &node{narrow: !strings.Contains(key, ".")}
 	children[strings.Clone(key)] = child // the key is part of a path of any length
-	n.children.Store(&children)
+	n.setBranches(children)
 	return child
 }
 
@@ -123,17 +144,17 @@ func (n *node) count(hash uint32) {
 // keepOutstanding drops the branches that were ids all along. Those that were
 // far busier than the usual one stay, such as /users/me among user names.
 func (n *node) keepOutstanding() {
-	old := n.children.Load()
-	if old == nil {
+	old := n.branches()
+	if len(old) == 0 {
 		return
 	}
 	var hits []int32
-	for child := range maps.Values(*old) {
+	for child := range maps.Values(old) {
 		hits = append(hits, max(child.hits, 1))
 	}
 	slices.Sort(hits)
 	usual := hits[len(hits)/2]
-	kept := maps.Clone(*old)
+	kept := maps.Clone(old)
 	maps.DeleteFunc(kept, func(key string, child *node) bool { return key != id && child.hits < 4*usual })
-	n.children.Store(&kept)
+	n.setBranches(kept)
 }
