@@ -17,9 +17,14 @@ func (g *Guard) Acquire(ctx context.Context, request Request) (Permit, error) {
 
 // Wait is Acquire for a queue consumer or a batch job, which must drop nothing.
 // Callers take turns, first in, first out, under a cap that starts small, grows
-// while that adds throughput, and is kept when idle. A check that would refuse
-// is waited out. Wait fails only with the context's error, or with a *Refusal
-// that waiting cannot end: a deny list, or Close.
+// while that adds throughput, and is kept when idle. Give workers a route of
+// their own, because the cap holds for every request on it.
+//
+// A check that would refuse is asked again after its RetryAfter, in no order.
+// Wait fails only with the context's error, or with a *Refusal that waiting
+// cannot end: one with no RetryAfter, as from a deny list, or Close.
+//
+// In modes Shadow and Off nothing waits, so nothing bounds the workers.
 func (g *Guard) Wait(ctx context.Context, request Request) (Permit, error) {
 	return g.enter(ctx, &request, adaptive.Worker)
 }
@@ -32,6 +37,8 @@ func (g *Guard) Pace(ctx context.Context, request Request) (Permit, error) {
 }
 
 // Do runs work under a permit from Acquire. A panic frees the slot and goes on.
+// An error returned after ctx has ended counts as OutcomeAbandoned, even if it
+// does not wrap the context's.
 func (g *Guard) Do(ctx context.Context, request Request, work func(context.Context) error) error {
 	permit, err := g.Acquire(ctx, request)
 	if err != nil {
@@ -41,7 +48,7 @@ func (g *Guard) Do(ctx context.Context, request Request, work func(context.Conte
 }
 
 // Limit returns how many requests of a route may be in flight now, or 0 if it
-// has no cap. A consumer can size its next fetch by it.
+// has no cap, as before its first Wait. A consumer can size its next fetch by it.
 func (g *Guard) Limit(route string) int { return g.gate.Limit(route) }
 
 // RefuseEarly returns a refusal, and counts it, if the request's cap is full
@@ -57,7 +64,7 @@ func (g *Guard) RefuseEarly(request Request) *Refusal {
 func (g *Guard) enter(ctx context.Context, request *Request, manner adaptive.Manner) (Permit, error) {
 	plan := g.plan.Load()
 	if plan.mode == Off {
-		return Permit{}, nil
+		return Permit{}, passUnguarded(ctx, plan, manner)
 	}
 	s, _ := g.slots.Get().(*slot)
 	var err error
@@ -76,6 +83,18 @@ func (g *Guard) enter(ctx context.Context, request *Request, manner adaptive.Man
 		return Permit{}, err
 	}
 	return Permit{s, s.generation.Load()}, nil
+}
+
+// passUnguarded lets everything pass but a worker that has to stop. Its loop
+// ends only on an error, and would otherwise start its whole backlog at once.
+func passUnguarded(ctx context.Context, plan *plan, manner adaptive.Manner) error {
+	switch {
+	case manner != adaptive.Worker:
+		return nil
+	case plan.closed:
+		return &Refusal{Reason: admit.ReasonClosed}
+	}
+	return ctx.Err()
 }
 
 // enterChecked takes a request through the checks and then the gate. Unless it
@@ -104,27 +123,30 @@ func (g *Guard) enterChecked(ctx context.Context, plan *plan, s *slot, manner ad
 }
 
 func (g *Guard) passChecks(ctx context.Context, plan *plan, s *slot, manner adaptive.Manner) error {
-	admission := &s.admission
+	admission, asked := &s.admission, s.admission.Request
 	for {
 		refusal := g.firstRefusal(ctx, plan, admission)
 		switch {
-		case plan.mode == Shadow:
+		case plan.mode != Enforce:
 			if refusal != nil {
 				admission.Refund()
 				admission.Shadowed = refusal
 			}
 			return nil
 		case refusal == nil:
-			return g.delay(ctx, s, admission.Delay)
+			return g.delay(ctx, plan, s)
 		case manner == adaptive.Refusable || refusal.RetryAfter <= 0:
 			return refusal
 		}
 		admission.Refund()
-		admission.Delay = 0
-		if err := g.delay(ctx, s, refusal.RetryAfter); err != nil {
+		if err := s.sleep(ctx, plan, refusal.RetryAfter); err != nil {
 			return err
 		}
-		plan = g.plan.Load()
+		if plan = g.plan.Load(); plan.closed {
+			return &Refusal{Reason: admit.ReasonClosed}
+		}
+		admission.Reset()
+		admission.Request = asked
 	}
 }
 
@@ -142,21 +164,31 @@ func (g *Guard) firstRefusal(ctx context.Context, plan *plan, admission *Admissi
 
 func (g *Guard) systemArmed() bool { return g.system != nil && g.system.Armed() }
 
-func (g *Guard) delay(ctx context.Context, s *slot, duration time.Duration) error {
-	if duration <= 0 {
-		return nil
+// delay holds a request for as long as the checks asked, or until the guard stops enforcing.
+func (g *Guard) delay(ctx context.Context, plan *plan, s *slot) error {
+	for end := s.delayed + s.admission.Delay; s.delayed < end && plan.mode == Enforce; {
+		if err := s.sleep(ctx, plan, end-s.delayed); err != nil {
+			return err
+		}
+		if plan = g.plan.Load(); plan.closed {
+			return &Refusal{Reason: admit.ReasonClosed}
+		}
 	}
-	timer := time.NewTimer(duration)
+	return nil
+}
+
+// sleep ends early when the plan is replaced, because the next may not ask for the wait.
+func (s *slot) sleep(ctx context.Context, plan *plan, duration time.Duration) (err error) {
+	start, timer := time.Now(), time.NewTimer(duration)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
-		s.delayed += duration
-		return nil
+	case <-plan.replaced:
 	case <-ctx.Done():
-		return ctx.Err()
-	case <-g.gate.Closed():
-		return &Refusal{Reason: admit.ReasonClosed}
+		err = ctx.Err()
 	}
+	s.delayed += time.Since(start)
+	return err
 }
 
 func observe(ctx context.Context, plan *plan, s *slot, request *Request, err error) {
@@ -168,7 +200,14 @@ func observe(ctx context.Context, plan *plan, s *slot, request *Request, err err
 		decision.Refusal = s.place.Shadowed()
 		decision.Shadow = decision.Refusal != nil
 	}
+	// If an observer panics, the caller never gets the permit.
+	var unclaimed Permit
+	if err == nil {
+		unclaimed = Permit{s, s.generation.Load()}
+	}
+	defer func() { unclaimed.Finish(OutcomeIgnored) }()
 	for _, observer := range plan.observers {
 		(*observer)(ctx, decision)
 	}
+	unclaimed = Permit{}
 }

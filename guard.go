@@ -52,13 +52,14 @@ func New(options ...Option) (*Guard, error) {
 		return nil, fmt.Errorf("headroom: %w", err)
 	}
 	g.gate.SetShadow(config.mode != Enforce)
-	g.plan.Store(&plan{mode: config.mode, checks: config.checks})
+	g.plan.Store(&plan{mode: config.mode, checks: config.checks, replaced: make(chan struct{})})
 	return g, nil
 }
 
 // Close stops the guard's goroutine, refuses the requests that are waiting and
 // ends every subscription. Permits stay safe to finish, and later requests pass
-// as in mode Off. Closing twice does nothing.
+// as in mode Off, except that Wait fails, so that workers stop. Closing twice
+// does nothing.
 func (g *Guard) Close() {
 	g.replan(func(p *plan) { p.closed, p.mode = true, Off })
 	g.gate.Close()
@@ -76,16 +77,12 @@ func (g *Guard) Saturation() admit.Saturation { return g.gate.Saturation() }
 
 // Snapshot returns the guard's state now.
 func (g *Guard) Snapshot() Snapshot {
-	snapshot := Snapshot{
-		Time:   time.Now(),
-		Guard:  g.config.name,
-		Mode:   g.Mode(),
-		Events: g.events.latest(),
-	}
+	snapshot := Snapshot{Time: time.Now(), Guard: g.config.name, Mode: g.Mode()}
 	if g.system != nil {
 		snapshot.System = g.system.Signals()
 	}
 	g.gate.Report(&snapshot)
+	snapshot.Events = g.events.latest() // after the report, which may lift an idle cap
 	g.mu.Lock()
 	sources := g.sources
 	g.mu.Unlock()

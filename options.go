@@ -85,6 +85,8 @@ func newConfig(options []Option) (config, error) {
 		return c, fmt.Errorf("WithMode is %d; pass Enforce, Shadow or Off", c.mode)
 	case c.noSystem && c.ceilings != (systemguard.Ceilings{}):
 		return c, errors.New("WithCeilings needs the signals that WithoutSystem turns off; leave one of them out")
+	case c.gate.Algorithm != nil && c.gate.Algorithm() == nil:
+		return c, errors.New("the constructor given to WithAlgorithm returns nil; have it return a law, as bbr.New does")
 	case c.classify == nil:
 		return c, errors.New("WithClassifier is nil; pass a function, or leave the option out")
 	case slices.Contains(c.checks, nil):

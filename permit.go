@@ -31,15 +31,16 @@ type slot struct {
 }
 
 // Done finishes the permit with the outcome that err maps to. Nil is a success.
-func (p Permit) Done(err error) {
-	outcome := OutcomeSuccess
-	if err != nil && p.slot != nil {
-		var marked bool
-		if outcome, marked = admit.Marked(err); !marked {
-			outcome = p.slot.guard.config.classify(err)
-		}
+func (p Permit) Done(err error) { p.Finish(p.outcomeOf(err)) }
+
+func (p Permit) outcomeOf(err error) Outcome {
+	if err == nil || p.slot == nil {
+		return OutcomeSuccess
 	}
-	p.Finish(outcome)
+	if outcome, marked := admit.Marked(err); marked {
+		return outcome
+	}
+	return p.slot.guard.config.classify(err)
 }
 
 // Finish is Done for a caller that has chosen the outcome itself.
@@ -114,9 +115,13 @@ func (p Permit) advance(step uint64) bool {
 }
 
 func (p Permit) run(ctx context.Context, work func(context.Context) error) error {
-	defer p.Finish(OutcomeFailed)
+	outcome := OutcomeFailed // unless work returns
+	defer func() { p.Finish(outcome) }()
 	err := work(ctx)
-	p.Done(err)
+	// Many drivers report a timeout as an error of their own, as gRPC does with a status.
+	if outcome = p.outcomeOf(err); outcome == OutcomeFailed && ctx.Err() != nil {
+		outcome = OutcomeAbandoned
+	}
 	return err
 }
 

@@ -27,6 +27,8 @@ type plan struct {
 	closed    bool
 	checks    []Check
 	observers []*func(context.Context, admit.Decision)
+	// replaced is closed once another plan is in force.
+	replaced chan struct{}
 }
 
 // SetPolicy replaces the policy, or changes nothing and returns what is wrong
@@ -40,6 +42,9 @@ func (g *Guard) SetPolicy(policy Policy) error {
 	gate.MaxLimit = cmp.Or(policy.Gate.MaxLimit, gate.MaxLimit)
 	gate.LatencyTarget = cmp.Or(policy.Gate.LatencyTarget, gate.LatencyTarget)
 	err := gate.Validate()
+	if slices.Contains(policy.Checks, nil) {
+		err = errors.New("Policy.Checks has a nil check; leave it out")
+	}
 	if err == nil {
 		g.replan(func(p *plan) {
 			if g.system != nil {
@@ -62,7 +67,8 @@ func (g *Guard) SetPolicy(policy Policy) error {
 // Mode returns the mode in force.
 func (g *Guard) Mode() Mode { return g.plan.Load().mode }
 
-// SetMode changes the mode while running. Leaving Enforce admits everyone who waits.
+// SetMode changes the mode while running. Leaving Enforce admits everyone who
+// waits. A value that is none of the three modes means Off.
 func (g *Guard) SetMode(mode Mode) {
 	mode = min(mode, Off)
 	g.replan(func(p *plan) {
@@ -91,8 +97,9 @@ func (g *Guard) replan(change func(*plan)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	next := *g.plan.Load()
+	next.replaced = make(chan struct{})
 	change(&next)
-	g.plan.Store(&next)
+	close(g.plan.Swap(&next).replaced)
 }
 
 // with and without copy, because readers use the old list with no lock.

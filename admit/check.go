@@ -10,7 +10,8 @@ import (
 // order on the request's goroutine, concurrently with other requests.
 type Check interface {
 	// Check returns nil to let the request go on, or a *Refusal. It must not
-	// keep the admission, which is reused.
+	// keep the admission, which is reused, and should ask for a wait through
+	// Admission.Delay, which shadow mode skips, instead of blocking.
 	Check(ctx context.Context, admission *Admission) *Refusal
 }
 

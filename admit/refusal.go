@@ -24,7 +24,7 @@ const (
 	ReasonThrottled   Reason = "throttled"    // a client holds back because its server refuses
 	ReasonDownstream  Reason = "downstream"   // a service further down refused
 	ReasonFeatureOff  Reason = "feature_off"  // a switch or a degradation level
-	ReasonClosed      Reason = "closed"       // the guard was closed while the request waited
+	ReasonClosed      Reason = "closed"       // the guard was closed, and the request waited or is a worker's
 )
 
 // Refusal is the error of a request that was turned away before its work began.

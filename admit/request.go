@@ -15,7 +15,8 @@ type Request struct {
 	Tenant string
 	// Attributes gives rules the values they key on. It may be nil.
 	Attributes Attributes
-	// Cost is how many usual requests this one is worth. 0 means 1.
+	// Cost is how many usual requests this one is worth, to quotas and to its
+	// tenant's share. It still takes one slot of an adaptive cap. 0 means 1.
 	Cost int32
 	// Weight is the tenant's share relative to other tenants. 0 means 1.
 	Weight float32
@@ -46,8 +47,8 @@ func (p Priority) String() string {
 // Attributes looks up the parts of a request that rules match and key on.
 // Adapters implement it for their transport.
 type Attributes interface {
-	// Attribute returns the value, or "" if the request has none. Repeated
-	// headers are joined with commas. ctx is the request's context.
+	// Attribute returns the value, or "" if the request has none. The values
+	// of a repeated header are joined with "\n", which none of them can hold. ctx is the request's context.
 	Attribute(ctx context.Context, kind AttributeKind, name string) string
 }
 
