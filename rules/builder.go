@@ -29,10 +29,8 @@ func (b *tableBuilder) checks() []admit.Check {
 
 // patterns returns the ids of the valid patterns in match. With no match, every route matches.
 func (b *tableBuilder) patterns(match *Strings) (ids []int32) {
-	texts := *match
-	if texts == nil {
-		texts = Strings{pattern.Everything}
-	} else if len(texts) == 0 {
+	texts := orEverything(*match)
+	if len(texts) == 0 {
 		b.compiler.fail(b.compiler.at(match), "the list of patterns is empty; give one, or leave the key out")
 	}
 	for i := range texts {
@@ -41,6 +39,13 @@ func (b *tableBuilder) patterns(match *Strings) (ids []int32) {
 		}
 	}
 	return ids
+}
+
+func orEverything(match Strings) Strings {
+	if match == nil {
+		return Strings{pattern.Everything}
+	}
+	return match
 }
 
 func (b *tableBuilder) pattern(text string, line int) (id int32, ok bool) {

@@ -189,7 +189,7 @@ type Trip struct {
 	WindowCalls int `yaml:"window_calls,omitempty"`
 	// MinCalls is the fewest calls in the window that can open it. Default: 20, or 1 for error_count.
 	MinCalls int `yaml:"min_calls,omitempty"`
-	// Outage also opens it once every call has failed for this long. Default: 2s if no threshold or min_calls is set.
+	// Outage also opens it once every call has failed for this long. Default: 1s if no threshold or min_calls is set.
 	Outage Duration `yaml:"outage,omitempty"`
 	// OpenFor is how long it refuses before it tries again. Default: 10s.
 	OpenFor Duration `yaml:"open_for,omitempty"`

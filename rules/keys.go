@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/admit"
@@ -18,6 +19,8 @@ type key struct {
 	quota.Key
 	// wildcard is the name in path:NAME.
 	wildcard string
+	// normal, if not nil, gives every spelling of a value one form.
+	normal func(string) string
 }
 
 func keyOf(k quota.Key) key { return key{Key: k} }
@@ -77,12 +80,30 @@ func (c *compiler) plainKey(kind string) (key, bool) {
 
 // attributeKey gives every spelling of a value one count.
 func attributeKey(name string, kind admit.AttributeKind, normal func(string) string) key {
-	return keyFunc(name, func(ctx context.Context, request *admit.Request) string {
+	k := keyFunc(name, func(ctx context.Context, request *admit.Request) string {
 		if request.Attributes == nil {
 			return ""
 		}
 		return normal(request.Attributes.Attribute(ctx, kind, ""))
 	})
+	k.normal = normal
+	return k
+}
+
+// spell returns a value from the file as the key gives it for a request.
+func (k *key) spell(value string) string {
+	if k.normal == nil {
+		return value
+	}
+	return k.normal(value)
+}
+
+func (k *key) spellAll(values []string) []string {
+	spelt := slices.Clone(values)
+	for i := range spelt {
+		spelt[i] = k.spell(spelt[i])
+	}
+	return spelt
 }
 
 func pathValueKey(wildcard string) key {

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -29,6 +28,10 @@ func (c *compiler) limit(b *tableBuilder, limit *Limit) {
 	if !c.coherent(limit, len(keys) > 0) {
 		return
 	}
+	except, ok := c.exceptions(limit, keys)
+	if !ok {
+		return
+	}
 	parts := make([]quota.Key, len(keys))
 	for i := range keys {
 		parts[i] = keys[i].Key
@@ -38,10 +41,10 @@ func (c *compiler) limit(b *tableBuilder, limit *Limit) {
 	var err error
 	if joined := quota.Join(parts...); limit.Concurrency != nil {
 		old, _ := previous.(*quota.Bulkhead)
-		rule, err = old.With(bulkheadConfig(limit, joined, condition(limit, joined, parts)))
+		rule, err = old.With(bulkheadConfig(limit, except, joined, condition(limit, except, joined, parts)))
 	} else {
 		old, _ := previous.(*quota.Limiter)
-		rule, err = old.With(c.limiterConfig(limit, joined, condition(limit, joined, parts)))
+		rule, err = old.With(c.limiterConfig(limit, except, joined, condition(limit, except, joined, parts)))
 	}
 	c.check(err, limit)
 	c.keep(limit.Name, rule)
@@ -109,30 +112,14 @@ func (c *compiler) coherent(limit *Limit, keyed bool) bool {
 	case limit.Counts != nil && (limit.Algorithm == Pacing || limit.MaxWait != nil && *limit.MaxWait > 0):
 		c.fail(c.at(&limit.Counts), "a limit that counts other routes cannot delay; remove pacing and max_wait")
 	}
-	for _, value := range slices.Sorted(maps.Keys(limit.Except)) {
-		c.exception(limit, value)
-	}
 	return c.failures == before
 }
 
-func (c *compiler) exception(limit *Limit, value string) {
-	line, exception := c.at(mapEntry{&limit.Except, value}), limit.Except[value]
-	switch {
-	case exception.Unlimited && len(limit.Key) == 1 && fold(limit.Key[0]) == "ip":
-		c.network(value, line)
-	case exception.Unlimited:
-	case exception.Rate.IsZero() && limit.Concurrency == nil:
-		c.fail(line, "the exception for %s has no period; write a rate, such as 10/s", quote(value))
-	case !exception.Rate.IsZero() && limit.Concurrency != nil:
-		c.fail(line, "the exception for %s is a rate, in a limit on concurrency; write a whole number", quote(value))
-	}
-}
-
 // condition leaves out the requests whose key is unlimited, or is missing and may pass.
-func condition(limit *Limit, joined quota.Key, parts []quota.Key) quota.Condition {
+func condition(limit *Limit, except map[string]Exception, joined quota.Key, parts []quota.Key) quota.Condition {
 	var all conditions
 	var unlimited []string
-	for value, exception := range limit.Except {
+	for value, exception := range except {
 		if exception.Unlimited {
 			unlimited = append(unlimited, value)
 		}
@@ -157,19 +144,19 @@ func (all conditions) hold(ctx context.Context, request *admit.Request) bool {
 	return !slices.ContainsFunc(all, func(holds quota.Condition) bool { return !holds(ctx, request) })
 }
 
-func bulkheadConfig(limit *Limit, key quota.Key, when quota.Condition) quota.BulkheadConfig {
-	except := make(map[string]int, len(limit.Except))
-	for value, exception := range limit.Except {
+func bulkheadConfig(limit *Limit, except map[string]Exception, key quota.Key, when quota.Condition) quota.BulkheadConfig {
+	slots := make(map[string]int, len(except))
+	for value, exception := range except {
 		if !exception.Unlimited {
-			except[value] = exception.Concurrency
+			slots[value] = exception.Concurrency
 		}
 	}
 	return quota.BulkheadConfig{
-		Name: limit.Name, Limit: cmp.Or(*limit.Concurrency, quota.NoCalls), Key: key, Except: except, When: when, Shadow: limit.Shadow,
+		Name: limit.Name, Limit: cmp.Or(*limit.Concurrency, quota.NoCalls), Key: key, Except: slots, When: when, Shadow: limit.Shadow,
 	}
 }
 
-func (c *compiler) limiterConfig(limit *Limit, key quota.Key, when quota.Condition) quota.Config {
+func (c *compiler) limiterConfig(limit *Limit, except map[string]Exception, key quota.Key, when quota.Condition) quota.Config {
 	config := quota.Config{
 		Name: limit.Name, Rate: quota.Rate(limit.Rate), Burst: limit.Burst, WarmUp: limit.WarmUp.value(), ColdFactor: limit.ColdFactor,
 		Key: key, MaxKeys: limit.MaxKeys, When: when, Shadow: limit.Shadow,
@@ -184,7 +171,7 @@ func (c *compiler) limiterConfig(limit *Limit, key quota.Key, when quota.Conditi
 	if limit.MaxWait != nil {
 		config.MaxWait = cmp.Or(limit.MaxWait.value(), quota.NoWait)
 	}
-	for value, exception := range limit.Except {
+	for value, exception := range except {
 		if !exception.Unlimited {
 			config.Except[value], config.ExceptBurst[value] = quota.Rate(exception.Rate), exception.Burst
 		}

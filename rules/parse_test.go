@@ -92,6 +92,9 @@ func TestErrorsGiveLineCauseAndFix(t *testing.T) {
 		{"limits: []", `line 1: version is missing; start the file with "version: 1"`},
 		{"version: 2\nfuture: true", `line 1: version "2" is unknown to this release`},
 		{`[{"resource": "a", "count": 1}]`, "line 1: this is not a rules file"},
+		{limit("rate: 1/s", "key: [ip, route]", "except: {a: 2/s}"), `line 6: the exception for "a" can never match a key of 2 parts`},
+		{limit("rate: 1/s", "key: method", "except: {get: 2/s, GET: 3/s}"), `the exception for "GET" is there twice`},
+		{header + "lists: [{name: a, key: path, deny: /admin}]", "a list of paths would miss their other spellings"},
 		{header + "---\n" + header, "line 2: a second document starts here"},
 		{header + "limits:\n\t- name: a", "line 3: not valid YAML or JSON: found character that cannot start any token; indent with spaces"},
 		{header + "caller: caf\xe9\n", "save the file as UTF-8"},
@@ -215,6 +218,11 @@ func TestWarnings(t *testing.T) {
 		{header + "routes:\n- {match: '/a/{x}', cost: 1}\n- {match: '/a/{y}', cost: 2}", `line 4: the cost of "/a/{y}" can never apply: line 3`},
 		{header + "routes:\n- match: /a", "line 3: this route sets nothing"},
 		{header + "lists: [{name: a, key: caller, allow: [x], deny: [x]}]", "both allowed and denied"},
+		{limit("rate: 1/s") + "routes: [{match: '*', exempt: true}]", `line 3: limit "a" can never match "*"`},
+		{limit("rate: 1/s", "key: header:x-forwarded-for"), "use key: ip"},
+		{limit("rate: 5/s", "match: /a/") + "routes: [{match: /a/b, cost: 6}]", `line 6: "/a/b" can never pass limit "a", which holds 5 at most`},
+		{limit("rate: 5/s", "burst: 6") + "routes: [{match: /a/b, cost: 6}]", ""},
+		{limit("rate: 5/s", "algorithm: pacing") + "routes: [{match: /a/b, cost: 6}]", ""},
 		{header + "trusted_proxies: 0.0.0.0/0", "lets any client choose its own address"},
 	} {
 		_, warnings, err := rules.Check([]byte(c.text))
@@ -244,4 +252,18 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("printed as\n%s\nand then as\n%s", printed, again)
 		}
 	})
+}
+
+func TestASyntaxErrorFarDownAListHasItsOwnLine(t *testing.T) {
+	entries := repeat(50, "  - name: a%d\n    rate: 1/s\n")
+	objects := repeat(50, `{"name": "a%d",`+"\n"+`"rate": "1/s"},`+"\n")
+	for _, text := range []string{
+		header + "limits:\n" + entries + "   burst: 1\n" + entries,
+		header + "limits:\n" + entries + "  - {name: b, rate: 1/s\n" + entries,
+		`{"version": 1,` + "\n" + `"limits": [` + "\n" + objects + `{"name": "b"} {"name": "c"},` + "\n" + objects + "]}",
+	} {
+		if _, err := rules.Parse([]byte(text)); err == nil || !strings.HasPrefix(err.Error(), "line 103: ") {
+			t.Errorf("got %v, want line 103", err)
+		}
+	}
 }

@@ -392,3 +392,14 @@ limits: [{name: apps, key: "header:X-App", rate: 1/h}]`)
 	s.admits(1, 1, withHeader("X-App", "good\n1", "/"))
 	s.admits(0, 1, withHeader("X-App", "good\n2", "/"))
 }
+
+func TestValuesInTheFileAreSpeltAsTheirKey(t *testing.T) {
+	s := serve(t, `lists:
+- {name: hosts, key: host, deny: Bad.Example}
+- {name: methods, key: method, deny: trace}
+limits:
+- {name: a, key: [method, path], rate: 1/h, except: {"get | /a/": 3/h}}`)
+	s.admits(0, 1, call{method: "GET", host: "bad.example:80", path: "/"}.request())
+	s.admits(0, 1, call{method: "TRACE", path: "/"}.request())
+	s.admits(3, 4, get("/a"))
+}

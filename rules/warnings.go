@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -36,11 +37,11 @@ func (d *document) warnings() []Problem {
 		r.list(&d.Lists[i])
 	}
 	for i := range d.Limits {
-		r.exemptable("limit", d.Limits[i].Name, d.Limits[i].Match)
-		r.exemptable("limit", d.Limits[i].Name, d.Limits[i].Counts)
+		r.limit(&d.Limits[i])
 	}
+	r.costs()
 	for i := range d.Breakers {
-		r.exemptable("breaker", d.Breakers[i].Name, d.Breakers[i].Match)
+		r.exemptable("breaker", &d.Breakers[i].Name, d.Breakers[i].Match)
 	}
 	for i := range d.Outgoing {
 		for j := range d.Outgoing[i].Limits {
@@ -129,14 +130,74 @@ func (r *reviewer) list(list *List) {
 	}
 }
 
-func (r *reviewer) exemptable(kind, name string, match Strings) {
-	r.patterns(match, func(p *pattern.Pattern, text string, line int) {
+func (r *reviewer) limit(limit *Limit) {
+	r.exemptable("limit", &limit.Name, limit.Match)
+	if limit.Counts != nil {
+		r.exemptable("limit", &limit.Name, limit.Counts)
+	}
+	for i, text := range limit.Key {
+		if fold(text) == "header:xforwardedfor" {
+			r.warn(r.at(&limit.Key[i]), "a client can put anything in X-Forwarded-For; use key: ip, and list your proxies in trusted_proxies")
+		}
+	}
+}
+
+func (r *reviewer) exemptable(kind string, name *string, match Strings) {
+	r.patterns(orEverything(match), func(p *pattern.Pattern, text string, line int) {
 		if lines := r.exempt.Covering(p); lines != nil {
-			r.warn(line, "%s %s can never match %s: line %d exempts all of it; narrow that route, or remove this", kind, quote(name), quote(text), lines[0])
+			r.warn(cmp.Or(line, r.at(name)), "%s %s can never match %s: line %d exempts all of it; narrow that route, or remove this",
+				kind, quote(*name), quote(text), lines[0])
 		} else {
-			r.probe(kind, name, text, line)
+			r.probe(kind, *name, text, line)
 		}
 	})
+}
+
+// costs warns of a route whose every request costs more than some limit on it ever holds.
+func (r *reviewer) costs() {
+	if !slices.ContainsFunc(r.Routes, func(route Route) bool { return route.Cost > 1 }) {
+		return
+	}
+	// tightest has, for each pattern in index, the limit on it that holds the least.
+	var index pattern.Index
+	var tightest []*Limit
+	ids := map[string]int{}
+	for i := range r.Limits {
+		limit := &r.Limits[i]
+		if limit.capacity() == 0 {
+			continue
+		}
+		for _, text := range orEverything(limit.Match) {
+			p, _ := pattern.Parse(text)
+			if id, known := ids[p.Shape()]; !known {
+				ids[p.Shape()] = len(tightest)
+				index.Add(p, int32(len(tightest)))
+				tightest = append(tightest, limit)
+			} else if limit.capacity() < tightest[id].capacity() {
+				tightest[id] = limit
+			}
+		}
+	}
+	for i := range r.Routes {
+		route := &r.Routes[i]
+		for _, text := range route.Match {
+			p, _ := pattern.Parse(text)
+			for _, id := range index.Covering(p) {
+				if limit := tightest[id]; int64(route.Cost) > limit.capacity() {
+					r.warn(r.at(&route.Cost), "%s can never pass limit %s, which holds %d at most; lower the cost, or raise the limit's burst or rate",
+						quote(text), quote(limit.Name), limit.capacity())
+				}
+			}
+		}
+	}
+}
+
+// capacity is the largest cost that can pass, or 0 if the limit is not about cost or is meant to refuse everything.
+func (l *Limit) capacity() int64 {
+	if l.Rate.Count == 0 || l.Algorithm == Pacing || l.Algorithm == WarmUp && l.MaxWait != nil && *l.MaxWait > 0 {
+		return 0
+	}
+	return cmp.Or(l.Burst, l.Rate.Count)
 }
 
 func (r *reviewer) probe(kind, name, text string, line int) {

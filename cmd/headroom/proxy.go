@@ -84,6 +84,7 @@ func (c *proxyCommand) Run(ctx context.Context, std streams) error {
 		return err
 	}
 	defer closeRules()
+	logWarnings(live, log)
 	if c.Admin != "" {
 		stopAdmin, err := c.serveAdmin(guard, live, levels, log)
 		if err != nil {

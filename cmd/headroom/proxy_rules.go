@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -50,4 +51,13 @@ func (c *proxyCommand) watchRules(ctx context.Context, guard *headroom.Guard, ca
 		live.Close()
 		closeStore()
 	}, nil
+}
+
+// logWarnings says of the rules in force what headroom check would.
+func logWarnings(live *rules.Live, log *slog.Logger) {
+	text, _ := live.Text()
+	warnings, _ := live.Validate(text) // it fails only if there are no rules yet
+	for _, warning := range warnings {
+		log.Warn("rules: " + warning)
+	}
 }

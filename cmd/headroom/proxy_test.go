@@ -32,6 +32,8 @@ const proxyArgsVariable = "HEADROOM_TEST_PROXY_ARGS"
 type proxyProcess struct {
 	*exec.Cmd
 	address, admin string
+	// said is its log up to the line that gives its address.
+	said string
 }
 
 func startProxy(t *testing.T, upstream string, args ...string) *proxyProcess {
@@ -43,12 +45,11 @@ func startProxy(t *testing.T, upstream string, args ...string) *proxyProcess {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.Wait() })
-	var said string
 	for lines := bufio.NewScanner(log); p.address == ""; {
 		if !lines.Scan() {
-			t.Fatalf("the proxy ended:\n%s", said)
+			t.Fatalf("the proxy ended:\n%s", p.said)
 		}
-		said += lines.Text() + "\n"
+		p.said += lines.Text() + "\n"
 		if found := regexp.MustCompile(`(listen|admin)=(\S+)`).FindStringSubmatch(lines.Text()); found != nil {
 			*map[string]*string{"listen": &p.address, "admin": &p.admin}[found[1]] = found[2]
 		}
@@ -244,5 +245,12 @@ func TestProxyNamesWhatIsWrong(t *testing.T) {
 		if status := run(t.Context(), args, streams{io.Discard, &log}); status == 0 || !strings.Contains(log.String(), want) {
 			t.Errorf("%q: status %d, %s", args, status, &log)
 		}
+	}
+}
+
+func TestProxyWarnsOfRulesThatCannotMatch(t *testing.T) {
+	p := startProxy(t, obedientUpstream(t), "--rules", proxyFile(t, "version: 1\nlimits: [{name: a, match: api/, rate: 1/s}]"))
+	if !strings.Contains(p.said, "may never match") {
+		t.Errorf("the proxy said\n%s", p.said)
 	}
 }
