@@ -37,5 +37,5 @@ func (callAttributes) Attribute(ctx context.Context, kind admit.AttributeKind, n
 }
 
 func metadataValue(ctx context.Context, key string) string {
-	return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",")
+	return strings.Join(metadata.ValueFromIncomingContext(ctx, key), "\n")
 }

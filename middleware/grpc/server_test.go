@@ -268,7 +268,7 @@ func TestChecksSeeTheCall(t *testing.T) {
 	)...)
 	c.ctx = metadata.AppendToOutgoingContext(c.ctx, "x-key", "one", "x-key", "two")
 	c.call()
-	if got, want := <-seen+<-seen, "mine acme 2.5 critical 7 127.0.0.1 127.0.0.1 POST "+unaryMethod+" one,two\ncritical"; got != want {
+	if got, want := <-seen+<-seen, "mine acme 2.5 critical 7 127.0.0.1 127.0.0.1 POST "+unaryMethod+" one\ntwo\ncritical"; got != want {
 		t.Errorf("saw %q, want %q", got, want)
 	}
 }

@@ -26,7 +26,7 @@ func (r *requestAttributes) Attribute(_ context.Context, kind admit.AttributeKin
 		if strings.EqualFold(name, "Host") {
 			return r.Host // net/http moves it out of the headers
 		}
-		return strings.Join(r.Header.Values(name), ",")
+		return strings.Join(r.Header.Values(name), "\n")
 	case admit.Query:
 		return firstQueryValue(r.URL.RawQuery, name)
 	default:

@@ -252,7 +252,7 @@ func TestChecksSeeTheRequest(t *testing.T) {
 	if want := (headroom.Request{Route: "mine", Tenant: "acme", Weight: 2.5, Priority: headroom.Critical, Cost: 7}); request != want {
 		t.Errorf("request is %+v", request)
 	}
-	if want := []string{"127.0.0.1:", "127.0.0.1:", "127.0.0.1:", "PUT", "/a%2Fb", "one,two", "a b", ""}; !slices.Equal(attributes, want) {
+	if want := []string{"127.0.0.1:", "127.0.0.1:", "127.0.0.1:", "PUT", "/a%2Fb", "one\ntwo", "a b", ""}; !slices.Equal(attributes, want) {
 		t.Errorf("attributes are %q", attributes)
 	}
 }
