@@ -33,10 +33,9 @@ type Breaker struct {
 	// quick is the phase while a success can change nothing but a count, and otherwise notQuick.
 	quick atomic.Int64
 
-	_ [64]byte
 	// successes belong in the window's newest bucket. Counting them here spares
 	// a healthy call the lock and the clock.
-	successes atomic.Int64
+	successes counter
 	_         [56]byte
 
 	mu     sync.Mutex

@@ -62,40 +62,6 @@ func (b *Breaker) refuseLocked(retryAfter time.Duration) *admit.Refusal {
 	return &admit.Refusal{Reason: admit.ReasonBreakerOpen, Rule: b.settings.Name, RetryAfter: retryAfter}
 }
 
-func (b *Breaker) countSuccess() {
-	if b.successes.Add(1) == 1 {
-		b.dateSuccesses()
-	}
-}
-
-// dateSuccesses makes the newest bucket the one of this moment, and has it settled when it ends.
-func (b *Breaker) dateSuccesses() {
-	if b.window.step == 0 {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	now := b.now()
-	b.window.moveTo(now)
-	left := b.window.step - now%b.window.step
-	if b.stepEnd != nil {
-		b.stepEnd.Reset(left)
-		return
-	}
-	b.stepEnd = time.AfterFunc(left, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.settleLocked()
-	})
-}
-
-func (b *Breaker) settleLocked() {
-	if successes := b.successes.Swap(0); successes > 0 {
-		b.window.add(successes, false)
-		b.streak = streak{}
-	}
-}
-
 func (b *Breaker) record(began phase, ending Ending) {
 	if ending.Result == Ignored && began.state() == Closed {
 		return
@@ -159,7 +125,7 @@ func (b *Breaker) recordProbeLocked(bad bool) {
 func (b *Breaker) changeLocked(state State, now time.Duration, reason, cause string, inputs ...admit.Input) {
 	old := b.current()
 	b.since, b.streak, b.probes = now, streak{}, probes{}
-	b.successes.Store(0)
+	b.successes.take()
 	b.window.empty()
 	b.phase.Store(uint32(old.next(state)))
 	b.setQuickLocked()
@@ -173,25 +139,4 @@ func (b *Breaker) changeLocked(state State, now time.Duration, reason, cause str
 			Message: fmt.Sprintf("breaker %s %v -> %v: %s", b.settings.Name, old.state(), state, cause),
 		})
 	}
-}
-
-// unlock releases mu and publishes the changes made under it. One goroutine
-// publishes at a time, which keeps their order and lets publish use the breaker.
-func (b *Breaker) unlock() {
-	defer b.mu.Unlock()
-	for len(b.changes) > 0 && !b.publishing {
-		change := b.changes[0]
-		b.changes = b.changes[1:]
-		b.publishUnlocked(change)
-	}
-}
-
-func (b *Breaker) publishUnlocked(change admit.Event) {
-	b.publishing = true
-	b.mu.Unlock()
-	defer func() {
-		b.mu.Lock()
-		b.publishing = false
-	}()
-	b.publish(change)
 }

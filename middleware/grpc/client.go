@@ -35,7 +35,7 @@ func UnaryClientInterceptor(calls *client.Client, options ...ClientOption) grpc.
 			return invoke(ctx, method, in, out, conn, callOptions...)
 		}
 		call := config.describe(ctx, conn, method)
-		call.Repeatable = config.repeatable(ctx, method)
+		call.Repeatable = true // asked below, and only of a call that needs repeating
 		exchange, err := calls.Begin(ctx, call)
 		if err != nil {
 			return unsentError(err)
@@ -47,7 +47,10 @@ func UnaryClientInterceptor(calls *client.Client, options ...ClientOption) grpc.
 		for {
 			trailer = nil
 			err := invoke(ctx, method, in, out, conn, callOptions...)
-			if result := config.classify(err, trailer); !exchange.Answer(ctx, result) {
+			result := config.classify(err, trailer)
+			answer := result
+			answer.Final = result.Final || result.Verdict != client.Succeeded && !config.repeatable(ctx, method)
+			if !exchange.Answer(ctx, answer) {
 				return markError(err, result)
 			}
 		}

@@ -22,7 +22,7 @@ func (a *clientAttributes) Attribute(ctx context.Context, kind admit.AttributeKi
 	case admit.Path:
 		return a.method
 	case admit.Header:
-		return strings.Join(metadata.ValueFromOutgoingContext(ctx, name), ",")
+		return strings.Join(metadata.ValueFromOutgoingContext(ctx, name), "\n")
 	default:
 		return ""
 	}

@@ -3,7 +3,6 @@ package headroomhttp
 import (
 	"context"
 	"io"
-	"maps"
 	"math"
 	"net/http"
 	"strconv"
@@ -50,22 +49,29 @@ func outgoingRequest(r *http.Request, body io.ReadCloser) *http.Request {
 	if sameHeaders && r.Body == nil {
 		return r
 	}
-	out := *r
+	out := &struct { // one allocation for the request and its new values
+		http.Request
+		priority, timeout [1]string
+	}{Request: *r}
 	out.Body = body
 	if sameHeaders {
-		return &out
+		return &out.Request
 	}
 	out.Header = make(http.Header, len(r.Header)+2)
-	maps.Copy(out.Header, r.Header)
-	delete(out.Header, priorityHeader)
-	delete(out.Header, timeoutHeader)
+	for name, values := range r.Header {
+		if name != priorityHeader && name != timeoutHeader {
+			out.Header[name] = values
+		}
+	}
 	if priority != headroom.Normal {
-		out.Header[priorityHeader] = []string{priority.String()}
+		out.priority[0] = priority.String()
+		out.Header[priorityHeader] = out.priority[:]
 	}
 	if hasDeadline {
 		// Rounded up, so that the caller's own timer fires first.
 		left := min(max(time.Until(deadline).Milliseconds(), 0)+1, math.MaxUint32)
-		out.Header[timeoutHeader] = []string{strconv.FormatInt(left, 10)}
+		out.timeout[0] = strconv.FormatInt(left, 10)
+		out.Header[timeoutHeader] = out.timeout[:]
 	}
-	return &out
+	return &out.Request
 }
