@@ -117,7 +117,7 @@ func TestErrorRatioOverCalls(t *testing.T) {
 		c.calls(3, errBroken)
 		time.Sleep(10*time.Second - 1)
 		c.want(breaker.Open)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.want(breaker.HalfOpen)
 	})
 }

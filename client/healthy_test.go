@@ -93,16 +93,64 @@ func TestOneBadInstanceOfThreeLeavesTwoServing(t *testing.T) {
 					return errBroken
 				}
 			}
-			time.AfterFunc(5*time.Second, func() { sick.Store(true) })
-			go offer(100, 30*time.Second, 0, instance("bad"))
+			time.AfterFunc(2*time.Second, func() { sick.Store(true) })
+			go offer(100, 17*time.Second, 0, instance("bad"))
 			time.Sleep(time.Millisecond)
-			go offer(100, 30*time.Second, 0, instance("good"))
+			go offer(100, 17*time.Second, 0, instance("good"))
 			time.Sleep(time.Millisecond)
-			sent, onTime := offer(100, 30*time.Second, 100*time.Millisecond, instance("also good"))
-			t.Logf("one %s: it got %d calls of 2,500, and another had %v of %v on time", name, wasted.Load(), onTime, sent)
-			if onTime < 0.999*sent || wasted.Load() > 500 {
+			sent, onTime := offer(100, 17*time.Second, 100*time.Millisecond, instance("also good"))
+			t.Logf("one %s: it got %d calls of 1,500, and another had %v of %v on time", name, wasted.Load(), onTime, sent)
+			if onTime < 0.999*sent || wasted.Load() > 300 {
 				t.Fail()
 			}
 		})
 	}
+}
+
+func TestAHealthyDependencyIsNeverCutOff(t *testing.T) {
+	for name, answer := range map[string]struct {
+		share float64
+		err   error
+	}{
+		"2% errors":   {0.02, errBroken},
+		"2% pushback": {0.02, headroom.Overloaded(errBroken)},
+		"not found":   {1, headroom.Ignore(errBroken)},
+	} {
+		simulate(t, func(t *testing.T) {
+			dice := newDice()
+			call := called(client.New(newGuard(t)), func(context.Context) error {
+				if time.Sleep(dice.about(20 * time.Millisecond)); dice.chance(answer.share) {
+					return answer.err
+				}
+				return nil
+			})
+			offer(50, 3*time.Minute, 0, func(ctx context.Context) error {
+				if err := call(ctx); errors.Is(err, headroom.ErrRefused) {
+					t.Errorf("%s: %v", name, err)
+				}
+				return nil
+			})
+		})
+	}
+}
+
+func TestOneTenantsQuotaHoldsBackNoOther(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		calls, dice := client.New(newGuard(t)), newDice()
+		as := func(tenant string, err error) handler {
+			return func(ctx context.Context) error {
+				return calls.Do(ctx, client.Call{Dependency: "api", Request: headroom.Request{Tenant: tenant}}, func(context.Context) error {
+					if time.Sleep(time.Millisecond); err == nil {
+						time.Sleep(dice.about(100 * time.Millisecond))
+					}
+					return err
+				})
+			}
+		}
+		offer(20, 10*time.Second, 0, as("quiet", nil))
+		go offer(500, 30*time.Second, 0, as("noisy", &headroom.Refusal{Reason: "rate_limit", RetryAfter: time.Minute}))
+		if sent, onTime := offer(20, 30*time.Second, 300*time.Millisecond, as("quiet", nil)); onTime < 0.99*sent {
+			t.Errorf("the quiet tenant had %v of %v on time", onTime, sent)
+		}
+	})
 }

@@ -40,7 +40,7 @@ func ExampleFallback() {
 		log.Fatal(err)
 	}
 	defer guard.Close()
-	ctx, user, down := context.Background(), "ada", false
+	ctx, down := context.Background(), false
 	fetchPicks := func(context.Context) ([]string, error) {
 		if down {
 			return nil, errors.New("the recommender is down")
@@ -59,7 +59,7 @@ func ExampleFallback() {
 		log.Fatal(err)
 	}
 
-	for _, user = range []string{"ada", "ada", "bob"} {
+	for _, user := range []string{"ada", "ada", "bob"} {
 		answer, err := picks.Do(ctx, degrade.Private(user, "front page"), fetchPicks)
 		if err != nil {
 			log.Fatal(err)

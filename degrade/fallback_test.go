@@ -52,7 +52,7 @@ func TestCacheThenStaticThenError(t *testing.T) {
 		want(nil, degrade.Answer[string]{Value: "good"}, nil)
 		time.Sleep(time.Minute)
 		want(errBroken, degrade.Answer[string]{Value: "good", Origin: degrade.Cached, Age: time.Minute, Cause: errBroken}, nil)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		want(errBroken, degrade.Answer[string]{Value: "failed", Origin: degrade.Static, Cause: errBroken}, nil)
 		staticErr = errors.New("the queue is full")
 		want(errBroken, degrade.Answer[string]{}, errBroken)

@@ -125,7 +125,7 @@ func TestTransportRetriesOnlyWhatIsSafe(t *testing.T) {
 			if string(body) != "order" {
 				t.Errorf("%s: the body was %q", name, body)
 			}
-			http.Error(w, "sorry", 502)
+			http.Error(w, "sorry", http.StatusBadGateway)
 		}, client.WithAttempts(3))
 		r := d.request(t.Context(), c.method, c.body)
 		if c.key != "" {
@@ -330,7 +330,7 @@ func TestARetryKeepsItsConnectionButDoesNotWaitForIt(t *testing.T) {
 	peers := make(chan string, 10)
 	d := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
 		peers <- r.RemoteAddr
-		http.Error(w, "sorry", 500)
+		http.Error(w, "sorry", http.StatusInternalServerError)
 	}, client.WithAttempts(3))
 	d.get()
 	d.get()
