@@ -53,6 +53,7 @@ func (g *Gate) Withdraw(s *Slot) bool {
 		return false
 	}
 	s.route.group.dequeue(s)
+	s.route.group.lose(s)
 	s.route.counts.cancelled++
 	return true
 }

@@ -187,9 +187,18 @@ func (grp *group) turnAway(s *Slot, reason admit.Reason) {
 	grp.dequeue(s)
 	if reason == admit.ReasonOverload {
 		grp.period.refused++
+	} else {
+		grp.lose(s)
 	}
 	g.refuse(s, grp.refusal(reason))
 	g.decided = append(g.decided, s)
+}
+
+// lose counts a waiter whose caller ran out of time as a refusal, unless it had next to none.
+func (grp *group) lose(s *Slot) {
+	if s.manner == Refusable && s.waited > max(8*grp.latency, 0.25) {
+		grp.period.refused++
+	}
 }
 
 // serve hands free slots to waiters and trims the queue. It returns how soon it must run again.

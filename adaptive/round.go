@@ -199,7 +199,7 @@ func (grp *group) endPeriod(result reading, growth float64) {
 	if result.successes > 0 {
 		surplus -= max(float64(p.successes), elapsed*grp.limit/result.latency)
 	}
-	steady := growth > 0.75 && growth < 1.25 && grp.belief.proven
+	steady := growth > 0.75 && growth < 1.25 && (grp.belief.proven || grp.local)
 	if surplus < 0 || steady || result.drops > result.successes || p.refused > 0 {
 		threshold := 30 + grp.limit/2
 		if grp.local {

@@ -37,6 +37,7 @@ type route struct {
 	baseline
 	dip       dip
 	suspicion routeSuspicion
+	surge     surge
 	standing  standing
 	recent    float64 // mean latency of late
 	// overtaken is the latest start of a request that has succeeded.

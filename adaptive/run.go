@@ -22,7 +22,11 @@ func (g *Gate) start(s *Slot) {
 	r.group.enrol(s)
 	g.watchDip(s)
 	s.pooled = r.suspicion.witness(g.now, r.slowMark)
-	g.agenda.set(s, g.now+r.nextLook(0))
+	look := r.nextLook(0)
+	if s.surging = r.watchSurge(g.now); s.surging {
+		look = r.surgeMark()
+	}
+	g.agenda.set(s, g.now+look)
 }
 
 func (g *Gate) takeSlot(s *Slot) {
@@ -85,6 +89,9 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		return outcome
 	}
 	s.leaveCohort(latency, outcome)
+	if s.surging {
+		g.weighSurge(s, true)
+	}
 	if outcome == admit.OutcomeSuccess {
 		s.leaveDip(latency)
 	} else {
@@ -128,6 +135,9 @@ func (g *Gate) attend(s *Slot) {
 			age /= 4 // a better baseline is on its way
 		}
 		g.agenda.set(s, g.now+min(look, r.nextLook(age)))
+		if s.surging {
+			g.weighSurge(s, age < r.surgeMark()-soonestLook)
+		}
 		if !s.overdue && r.mean > 0 && age >= r.slowMark-soonestLook {
 			s.overdue = true
 			g.weighSlow(s)

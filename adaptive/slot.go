@@ -37,6 +37,8 @@ type timing struct {
 	priority admit.Priority
 	// overdue is set once the request has run past its route's slow mark.
 	overdue bool
+	// surging is set until a request of a surge has been counted in it.
+	surging bool
 	inDip   bool
 	// pooled makes it a witness for the suspicion that routes share.
 	pooled bool
