@@ -32,8 +32,8 @@ type baseline struct {
 	// slowMark is the age at which a request is overdue. Whatever the
 	// distribution, at most one in eight passes it (Cantelli's inequality).
 	slowMark float64
-	// beforeRaise is the mean before it was last raised, in case that was a mistake.
-	beforeRaise, raisedAt float64
+	// beforeRaise is the mean before it was last raised, kept until trustedFrom in case that was a mistake.
+	beforeRaise, trustedFrom float64
 
 	lesson cohort
 	// timeouts sums the latencies of the lesson's abandoned requests.

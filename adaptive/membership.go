@@ -28,6 +28,9 @@ type standing struct {
 	// learnt is 1 + the index of the last group whose capacity the route drew on.
 	learnt        int
 	learntArrived uint64
+	// joinedArrived is the route's count of arrivals at joinedAt, when it came under a cap.
+	joinedAt float64
+	joinedArrived uint64
 
 	// The route's part of the group's period and of its latest cohort.
 	periodCount, periodExcess  float64
@@ -213,7 +216,10 @@ func (grp *group) gatherSuspects() bool {
 }
 
 func (grp *group) absorb(other *group) {
-	grp.setLimit(grp.limit+min(other.limit, float64(other.held)+1), "merged", other.subject()+" queues with "+grp.subject())
+	share := min(other.limit, float64(other.held)+1)
+	grp.probe.resume += share
+	grp.probe.joined += share
+	grp.setLimit(grp.limit+share, "merged", other.subject()+" queues with "+grp.subject())
 	other.announce(other.limit, math.Inf(1), "merged", other.subject()+" moves to "+grp.name)
 	other.dissolve(grp)
 }
@@ -264,6 +270,9 @@ func (grp *group) take(r *route, belongs float64) {
 		grp.members = append(grp.members, r)
 		r.standing.learnt = grp.index + 1
 		r.timeAll()
+		if !from.adaptive() {
+			r.standing.joinedAt, r.standing.joinedArrived = grp.gate.now, r.arrived.Load()
+		}
 		if r.weight > 0 {
 			r.lesson.reset()
 		}

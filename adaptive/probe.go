@@ -236,6 +236,7 @@ func (grp *group) beginRoutineProbe() {
 // gathers its cohort over several. The verdict follows when the cohort has finished.
 func (grp *group) endWindow() {
 	p := &grp.probe
+	p.low.inFlight = grp.limit
 	grp.setLimit(p.resume, "probe", "the probe is over")
 	p.phase = notProbing
 	p.low.closed = p.low.size() >= max(grp.probeSize()/3, 4)
@@ -249,6 +250,7 @@ func (grp *group) endProbe() {
 	p.phase = notProbing
 	switch p.kind {
 	case onsetProbe:
+		grp.dbg("onset", p.high.read(now), low)
 		if !grp.judgeOnset(p.high.read(now), low) {
 			return
 		}
@@ -257,6 +259,7 @@ func (grp *group) endProbe() {
 		fallthrough
 	case gridProbe:
 		grp.judgeRoutine(p.above, low)
+		grp.dbg("routine", p.above, low)
 	}
 	p.high.reset()
 	p.low.reset()

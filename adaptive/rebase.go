@@ -1,9 +1,11 @@
 package adaptive
 
+import "math"
+
 // rebase multiplies the members' baselines by ratio, which a cohort found, and
 // returns it. A route that had many requests in the cohort goes by those.
 func (grp *group) rebase(c *cohort, ratio float64) float64 {
-	finished := c.latency / c.baseline
+	finished, suspect := c.latency/c.baseline, !grp.belief.alone() && grp.demandRose()
 	for _, r := range grp.members {
 		if r.mean == 0 {
 			continue
@@ -15,10 +17,16 @@ func (grp *group) rebase(c *cohort, ratio float64) float64 {
 		}
 		if ratio > 1.45 {
 			weight = min(weight, 1+samples)
-			if !r.raisedLately(grp.gate.now) {
+		}
+		if now := grp.gate.now; ratio > 1.45 || ratio > 1.1 && suspect {
+			if !r.raisedLately(now) {
 				r.beforeRaise = r.mean
 			}
-			r.raisedAt = grp.gate.now
+			probation := max(10, 100*r.mean*ratio)
+			if suspect {
+				probation *= 30
+			}
+			r.trustedFrom = max(r.trustedFrom, now+probation)
 		}
 		r.set(r.mean*ratio*own, r.spread, weight)
 	}
@@ -33,7 +41,7 @@ func (grp *group) rescale(ratio float64) {
 }
 
 func (b *baseline) raisedLately(now float64) bool {
-	return b.beforeRaise > 0 && now-b.raisedAt < max(10, 100*b.mean)
+	return b.beforeRaise > 0 && now < b.trustedFrom
 }
 
 func (grp *group) wasRaisedLately() bool {
@@ -44,6 +52,18 @@ func (grp *group) wasRaisedLately() bool {
 		}
 	}
 	return 2*raised >= len(grp.members)
+}
+
+// demandRose reports whether more has arrived since the routes were capped than their past would lead one to expect.
+// Then a queue is a far likelier cause of their latency than slower work.
+func (grp *group) demandRose() bool {
+	var expected, arrived float64
+	for _, r := range grp.members {
+		s := &r.standing
+		expected += float64(s.joinedArrived) * (grp.gate.now - s.joinedAt) / max(s.joinedAt-grp.gate.born, minLatency)
+		arrived += float64(r.arrived.Load() - s.joinedArrived)
+	}
+	return arrived > 1.15*expected+2*math.Sqrt(expected)
 }
 
 // distrustBaselines errs low, now that a queue has shown itself, because a

@@ -13,7 +13,7 @@ import (
 // only a probe that is known to be able to drain it may raise the baseline fully.
 type belief struct {
 	// proven says that latency has been seen to follow concurrency.
-	proven bool
+	proven, wasProven bool
 	// confirmed says that a probe drained the queue and found the baseline right.
 	confirmed bool
 	// doubts is how many more grid probes must agree before it is. In a fleet, one may be too shallow.
@@ -32,6 +32,8 @@ type belief struct {
 	sagged bool
 	// raised says that the group has raised its baselines before.
 	raised bool
+	// corrected says that a rising cap has lifted the baselines a little. In a fleet that must not repeat.
+	corrected bool
 	// adopted is the reading on which the baselines were last raised, until a round has tested it.
 	adopted reading
 	// aim is latency over baseline where the law holds it.
@@ -176,12 +178,13 @@ func (grp *group) judgeRounds(result reading) float64 {
 	// Latency that held while concurrency doubled has no queue in it. That
 	// corrects a baseline a little too low, as one from few samples may be.
 	switch ratio := min(result.ratio(), foot.ratio()); {
-	case result.ratio() > 1.45:
+	case result.ratio() > 1.45 || !b.alone() && (b.proven || b.corrected) && !grp.workers:
 		grp.foot = reading{}
 	case foot.successes == 0 || result.inFlight < foot.inFlight:
 		grp.foot = result
 	case result.inFlight < 1.9*foot.inFlight:
 	case ratio > 1.05 && result.ratio() < 1.15*foot.ratio():
+		b.corrected = true
 		return grp.rebase(&grp.round, ratio)
 	default:
 		grp.foot = result
@@ -217,7 +220,7 @@ func (grp *group) adoptFromFall(result, anchor reading) {
 		result.latency = max(result.latency/clamp(0.87*b.aim, 1.3, 1.8), result.baseline)
 		b.sagged = true
 	} else if !b.alone() {
-		b.proven = false
+		b.wasProven, b.proven = b.wasProven || b.proven, false
 	}
 	grp.adoptSlower(&grp.round, result, anchor.inFlight)
 }
@@ -242,7 +245,7 @@ func (grp *group) doubt(r reading) float64 {
 // Either another group's queue explains it, or it is the new baseline.
 func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 	g, b := grp.gate, &grp.belief
-	if other := g.groupWithExcess(grp.members, grp.excess/1.5, grp.excess*1.5); other != nil && other.belief.proven && !grp.workers {
+	if other := g.groupWithExcess(grp.members, grp.excess/1.5, grp.excess*1.5); other != nil && other.belief.proven && !b.alone() && !grp.workers {
 		other.absorb(grp)
 		return
 	}
@@ -250,15 +253,25 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		grp.anchor = reading{}
 		return
 	}
+	rose := !b.alone() && !grp.workers && grp.demandRose()
+	if !b.proven && !b.wasProven && rose && grp.wasRaisedLately() {
+		// Latency that keeps rising with demand is a queue, though this instance cannot drain it.
+		b.proven, b.checks = true, 0
+		result.baseline *= grp.distrustBaselines()
+		grp.steer(result, 1)
+		return
+	}
 	if !b.proven {
 		// An instance that has just started may have joined a fleet in the middle of an overload.
 		newcomer := g.now-g.born < 1000*result.baseline && result.ratio() < 3
-		if (grp.wasRaisedLately() || b.sagged || newcomer) && !b.alone() && !grp.workers && b.fruitless < 2 {
+		if (grp.wasRaisedLately() || b.sagged || newcomer || rose) && !b.alone() && !grp.workers && b.fruitless < 2 {
 			b.checks = 3
 		}
 		// Room for all of the demand at the new latency, and for those who waited.
 		grp.latency, grp.growing, b.adopted = result.latency, true, result
-		inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
+		if !b.wasProven {
+			inFlight = max(inFlight, 1.5*result.latency*float64(grp.period.arrivals)/max(g.now-grp.period.since, minLatency))
+		}
 		g.blameBackground()
 	}
 	b.raised, b.solo = true, min(b.solo, 1)
