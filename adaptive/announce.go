@@ -31,7 +31,7 @@ func (grp *group) announce(before, after float64, reason, why string) {
 		return
 	}
 	if why == "" {
-		why = grp.describeLatency()
+		why = grp.describeLatency(after > before)
 	}
 	old, updated := formatLimit(before), formatLimit(after)
 	g.publish(admit.Event{
@@ -58,7 +58,11 @@ func (grp *group) setOverloaded(overloaded bool) {
 	}
 	event.Message = "no longer refusing on " + grp.subject()
 	if overloaded {
-		event.Message = fmt.Sprintf("refusing on %s: %.0f requests a second arrive and %.0f succeed", grp.subject(), grp.demand, grp.throughput)
+		verb := "refusing"
+		if g.shadow {
+			verb = "would refuse"
+		}
+		event.Message = fmt.Sprintf("%s on %s: %.0f requests a second arrive and %.0f succeed", verb, grp.subject(), grp.demand, grp.throughput)
 	}
 	event.Inputs = grp.inputs()
 	g.publish(event)

@@ -71,9 +71,6 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 	if outcome == admit.OutcomeOverloaded && r.mean == 0 {
 		r.set(max(latency/4, jitter), priorSpread, 0)
 	}
-	if s.first != nil && outcome == admit.OutcomeSuccess {
-		s.first.latency = latency
-	}
 	lesson := s.lesson.remove(0)
 	switch {
 	case lesson == nil:

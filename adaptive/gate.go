@@ -41,7 +41,8 @@ type Gate struct {
 	yielding atomic.Bool
 	closed   chan struct{}
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// born is the time of the first request.
 	now, born float64
 	wallClock wallClock
 	settings  Settings
@@ -74,7 +75,6 @@ func New(config Config) (*Gate, error) {
 	if g.clock == nil {
 		g.clock = systemClock{time.Now()}
 	}
-	g.born = g.readClock()
 	g.routes.seed, g.tenants.seed = maphash.MakeSeed(), maphash.MakeSeed()
 	for _, reason := range [...]string{
 		"configured", "congestion", "drops", "latency_target", "merged", "mode", "probe",

@@ -29,7 +29,7 @@ type standing struct {
 	learnt        int
 	learntArrived uint64
 	// joinedArrived is the route's count of arrivals at joinedAt, when it came under a cap.
-	joinedAt float64
+	joinedAt      float64
 	joinedArrived uint64
 
 	// The route's part of the group's period and of its latest cohort.

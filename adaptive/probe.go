@@ -250,7 +250,6 @@ func (grp *group) endProbe() {
 	p.phase = notProbing
 	switch p.kind {
 	case onsetProbe:
-		grp.dbg("onset", p.high.read(now), low)
 		if !grp.judgeOnset(p.high.read(now), low) {
 			return
 		}
@@ -259,7 +258,6 @@ func (grp *group) endProbe() {
 		fallthrough
 	case gridProbe:
 		grp.judgeRoutine(p.above, low)
-		grp.dbg("routine", p.above, low)
 	}
 	p.high.reset()
 	p.low.reset()

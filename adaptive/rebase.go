@@ -19,7 +19,7 @@ func (grp *group) rebase(c *cohort, ratio float64) float64 {
 			weight = min(weight, 1+samples)
 		}
 		if now := grp.gate.now; ratio > 1.45 || ratio > 1.1 && suspect {
-			if !r.raisedLately(now) {
+			if !r.raisedLately(now) && r.weight > 0 {
 				r.beforeRaise = r.mean
 			}
 			probation := max(10, 100*r.mean*ratio)
@@ -82,6 +82,7 @@ func (grp *group) distrustBaselines() float64 {
 			r.set(min(r.beforeRaise, r.mean), r.spread, max(r.weight, firstLesson))
 		case grp.probe.cold && first > 0 && r.mean > 1.5*first:
 			r.set(first, priorSpread, 0)
+			grp.belief.guessed = true
 		}
 		r.beforeRaise = 0
 		after += share * r.mean
@@ -94,45 +95,4 @@ func (grp *group) distrustBaselines() float64 {
 	}
 	grp.rescale(after / before)
 	return after / before
-}
-
-// firstRequests are the first that a gate admitted. If it starts under overload,
-// they are the only ones with little queue in them.
-type firstRequests struct {
-	count   int
-	entries [16]firstRequest
-}
-
-type firstRequest struct {
-	route   *route
-	latency float64
-}
-
-func (f *firstRequests) add(r *route) *firstRequest {
-	if f.count == len(f.entries) {
-		return nil
-	}
-	f.count++
-	f.entries[f.count-1].route = r
-	return &f.entries[f.count-1]
-}
-
-// latencyIn returns the mean latency of the first three on a group's routes, or 0.
-func (f *firstRequests) latencyIn(grp *group) float64 {
-	var n, sum float64
-	for _, e := range f.entries[:f.count] {
-		if e.route.group == grp && e.latency > 0 && n < 3 {
-			n, sum = n+1, sum+e.latency
-		}
-	}
-	return sum / max(n, 1)
-}
-
-// isCold reports whether a good part of all that the group's routes were ever asked is still in flight.
-func (grp *group) isCold() bool {
-	var arrived uint64
-	for _, r := range grp.members {
-		arrived += r.arrived.Load()
-	}
-	return arrived < 6*uint64(grp.held)
 }

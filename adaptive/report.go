@@ -2,6 +2,7 @@ package adaptive
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/headroom/headroom/admit"
@@ -77,9 +78,16 @@ func (g *Gate) learntLoad() float64 {
 	}
 	l.load, l.readAt = 0, g.now
 	for i, capacity := range l.groups {
-		if capacity.perSecond > 0 && !capacity.local {
-			l.load = max(l.load, arrivals[i+1]/elapsed/capacity.perSecond)
+		if capacity.perSecond == 0 || capacity.local {
+			continue
 		}
+		possible := capacity.perSecond * elapsed
+		capped := slices.ContainsFunc(g.groups, func(grp *group) bool { return grp.index == i })
+		if !capped && arrivals[i+1] > 1.1*possible+2*math.Sqrt(possible) {
+			l.groups[i] = learntCapacity{} // it takes more than that now, with no queue
+			continue
+		}
+		l.load = max(l.load, arrivals[i+1]/possible)
 	}
 	return l.load
 }

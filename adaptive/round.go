@@ -226,14 +226,17 @@ func (grp *group) measureRates(full bool) {
 	if grp.local && grp.belief.confirmed {
 		grp.belief.solo = max(grp.belief.solo, 2) // no other instance queues for this process's CPU
 	}
-	if grp.overloaded() && grp.adaptive() {
+	if grp.overloaded() && grp.adaptive() && grp.outage.since == 0 && p.drops < p.successes {
 		g.learnt.groups[grp.index] = learntCapacity{perSecond: grp.capacity, local: grp.local}
 	}
 }
 
-func (grp *group) describeLatency() string {
+func (grp *group) describeLatency(rising bool) string {
 	if grp.last.successes == 0 {
 		return "requests on " + grp.subject() + " are overdue"
+	}
+	if rising {
+		return fmt.Sprintf("latency on %s is only %.1f times its baseline, so there is room", grp.subject(), grp.last.ratio())
 	}
 	return fmt.Sprintf("latency on %s is %.1f times its baseline", grp.subject(), grp.last.ratio())
 }

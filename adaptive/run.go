@@ -17,13 +17,16 @@ func (g *Gate) start(s *Slot) {
 	r := s.route
 	s.start = g.now
 	g.takeSlot(s)
-	s.first = g.firstRequests.add(r)
+	if g.firstRequests.count == 0 {
+		g.born = g.now
+	}
+	s.rank = g.firstRequests.add(r)
 	r.enrol(s)
 	r.group.enrol(s)
 	g.watchDip(s)
 	s.pooled = r.suspicion.witness(g.now, r.slowMark)
 	look := r.nextLook(0)
-	if s.surging = r.watchSurge(g.now); s.surging {
+	if s.surging = r.isSurging(); s.surging {
 		look = r.surgeMark()
 	}
 	g.agenda.set(s, g.now+look)
@@ -103,6 +106,9 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		r.overtaken = max(r.overtaken, s.start)
 		r.group.succeeded(s, latency)
 		g.weighSuccess(s, latency)
+		if s.rank > 0 {
+			g.weighFirst(s, latency)
+		}
 	case admit.OutcomeOverloaded:
 		r.group.period.drops++
 		if !s.overdue {

@@ -49,7 +49,7 @@ type timing struct {
 	due         float64
 	agendaPlace int // 1 + its index, or 0
 
-	first     *firstRequest
+	rank      int // among the gate's first requests, or 0
 	lesson    tag
 	inflation float64 // how much longer than their baselines its group's requests took
 	cohort    tag

@@ -2,40 +2,41 @@ package adaptive
 
 import "math"
 
-// surge catches a sudden queue about twice as soon as overdue requests do. It
-// follows the requests that start while a route holds far more than usual. With
-// no queue, two in three end within a little over the baseline; in a queue, none.
+// surgeRun is how many requests in a row must pass the surge mark.
+const surgeRun = 9
+
+// surge catches a sudden queue sooner than overdue requests do. It follows the
+// requests that start while a route holds far more than usual. With no queue,
+// three in four end within a little over the baseline; in a queue, none does.
 type surge struct {
-	// since is when it began, or 0.
-	since          float64
-	prompt, behind int
+	// promptStart is the latest start of one that ended within the mark.
+	promptStart float64
+	// behind counts those that started after it and passed the mark.
+	behind int
 }
 
-// surgeMark is the age that about one request in four passes when there is no queue.
 func (b *baseline) surgeMark() float64 { return b.mean*(1+0.6*math.Sqrt(b.spread)) + jitter }
 
-// watchSurge reports whether a request that has just started is part of a surge.
-func (r *route) watchSurge(now float64) bool {
+// isSurging reports whether a request that has just started is one to follow.
+func (r *route) isSurging() bool {
 	if r.group.adaptive() || r.weight < 4*firstLesson || float64(r.held) < 2*r.usualHeld+6 {
-		r.surge.since = 0
+		r.surge.behind = 0
 		return false
-	}
-	if r.surge.since == 0 || now > r.surge.since+4*r.slowMark {
-		r.surge = surge{since: now}
 	}
 	return true
 }
 
-// weighSurge counts a request of a surge that has ended before the mark, or passed it.
+// weighSurge counts a followed request that has ended within the mark, or passed it.
 func (g *Gate) weighSurge(s *Slot, prompt bool) {
 	r := s.route
 	s.surging = false
-	switch surge := &r.surge; {
-	case r.group.adaptive() || surge.since == 0:
+	switch {
+	case r.group.adaptive() || s.start <= r.surge.promptStart:
 	case prompt:
-		surge.prompt++
-	case s.start >= surge.since:
-		if surge.behind++; surge.behind >= 10+4*surge.prompt {
+		r.surge = surge{promptStart: s.start}
+	default:
+		if r.surge.behind++; r.surge.behind >= surgeRun {
+			r.surge.behind = 0
 			g.trip([]*route{r}, nil)
 		}
 	}

@@ -13,7 +13,10 @@ import (
 // only a probe that is known to be able to drain it may raise the baseline fully.
 type belief struct {
 	// proven says that latency has been seen to follow concurrency.
+	// wasProven keeps that, once the work has been found to be slower too.
 	proven, wasProven bool
+	// guessed says that the baselines come from the first requests of a cold start, and may be too low.
+	guessed bool
 	// confirmed says that a probe drained the queue and found the baseline right.
 	confirmed bool
 	// doubts is how many more grid probes must agree before it is. In a fleet, one may be too shallow.
@@ -32,8 +35,6 @@ type belief struct {
 	sagged bool
 	// raised says that the group has raised its baselines before.
 	raised bool
-	// corrected says that a rising cap has lifted the baselines a little. In a fleet that must not repeat.
-	corrected bool
 	// adopted is the reading on which the baselines were last raised, until a round has tested it.
 	adopted reading
 	// aim is latency over baseline where the law holds it.
@@ -135,10 +136,11 @@ func (grp *group) judgeRoutine(above, low reading) {
 	case grp.isBelowBaseline(low, 2):
 		grp.rebase(&grp.probe.low, low.ratio())
 		b.descending, b.confirmed, b.fruitless = low.ratio() < 0.75, low.ratio() > 0.87 && !onGrid, 0
-		b.doubts = doubtfulProbes
+		b.doubts, b.guessed = doubtfulProbes, false
 		above.baseline = low.latency
 		grp.steer(above, 1)
 	case drained:
+		b.guessed = b.guessed && low.ratio() > 1.25
 		if !b.confirmed && onGrid && b.doubts <= 1 {
 			b.solo = max(b.solo, -1) // worth another try off the grid
 		}
@@ -152,7 +154,7 @@ func (grp *group) judgeRoutine(above, low reading) {
 // mayRaise reports whether a probe that drained nothing shows that there was nothing to drain.
 func (grp *group) mayRaise(onGrid bool) bool {
 	b := &grp.belief
-	if !b.proven || b.alone() {
+	if !b.proven || b.alone() || b.guessed {
 		return true
 	}
 	return onGrid && b.fruitless >= 2 && (b.sagged && grp.probe.onMainGrid || !b.gridWorks && !b.raised)
@@ -178,13 +180,12 @@ func (grp *group) judgeRounds(result reading) float64 {
 	// Latency that held while concurrency doubled has no queue in it. That
 	// corrects a baseline a little too low, as one from few samples may be.
 	switch ratio := min(result.ratio(), foot.ratio()); {
-	case result.ratio() > 1.45 || !b.alone() && (b.proven || b.corrected) && !grp.workers:
+	case result.ratio() > 1.45:
 		grp.foot = reading{}
 	case foot.successes == 0 || result.inFlight < foot.inFlight:
 		grp.foot = result
 	case result.inFlight < 1.9*foot.inFlight:
 	case ratio > 1.05 && result.ratio() < 1.15*foot.ratio():
-		b.corrected = true
 		return grp.rebase(&grp.round, ratio)
 	default:
 		grp.foot = result
@@ -195,7 +196,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 		grp.anchor = reading{}
 	case anchor.successes == 0 || fall > 1 || grp.isClearlyBelow(anchor, result, 0.7):
 		grp.anchor = result
-	case grp.isClearlyBelow(result, anchor, 0.95):
+	case grp.isClearlyBelow(result, anchor, 0.95) && (!b.proven || b.gridWorks || result.ratio() < anchor.ratio()*math.Sqrt(fall)):
 		grp.anchor = result
 		if !b.proven && fall < 0.7 && grp.isClearlyBelow(result, anchor, 0.7) {
 			if b.proven = true; grp.probe.cold {
@@ -274,6 +275,7 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		}
 		g.blameBackground()
 	}
+	b.guessed = false
 	b.raised, b.solo = true, min(b.solo, 1)
 	grp.rebase(c, result.ratio())
 	grp.setLimit(max(inFlight, grp.limit), "slower",

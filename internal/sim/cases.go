@@ -101,6 +101,9 @@ func Cases() []Case {
 		})},
 		{"priority", false, Standard(pools(12), critical, Class("normal", 0, surge(200, 1200, 0.9), 0.03, 0.15))},
 		{"noisy-tenant", false, Standard(pools(8), tenant("quiet-a", 0.04), tenant("quiet-b", 0.04), tenant("noisy", 0.92))},
+		{"slow-pool", false, vary(Standard(pools(4), Class("work", 0, Flat(60), 0, 1)), func(s *Service) {
+			s.Routes[0].Hold, s.Scored = Steps(0.01, 0, 0.2), 40
+		})},
 		{"long-calls", false, long(3)},
 		{"backlog-4", false, backlog(4)},
 		{"backlog-40", false, backlog(40)},
