@@ -90,6 +90,8 @@ func (c *Config) validate() error {
 		return fmt.Errorf("MaxKeys is %d; set it to 1 or more, or leave it out", c.MaxKeys)
 	case c.Sharing > Leased || c.OnFailure > RefuseAll:
 		return errors.New("Sharing or OnFailure is unknown; use the package's constants")
+	case c.Sharing == Leased && (c.Algorithm == SlidingLog || c.Algorithm == WeightedWindow || c.maxWait() > 0):
+		return errors.New("a sliding log, a weighted window or a limit that delays requests cannot be leased; make it exact, or use a token bucket with no wait")
 	case c.Store != nil && c.Name == "":
 		return errors.New("a limit with a Store has no Name; give it the same one on every instance")
 	}

@@ -104,7 +104,7 @@ const (
 
 func (Switch) choices() []string { return words(SwitchAuto, SwitchOn, SwitchOff) }
 
-// OtherCallers, in Limit.Callers, stands for each caller that no limit on the same pattern names.
+// OtherCallers in Limit.Callers stands for each caller that no limit on the same pattern names.
 const OtherCallers = "other"
 
 func words[T ~string](values ...T) []string {

@@ -11,14 +11,10 @@ import (
 	"unicode"
 
 	"github.com/headroom/headroom"
-	"github.com/headroom/headroom/adaptive"
 	"github.com/headroom/headroom/admit"
-	"github.com/headroom/headroom/bbr"
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/degrade"
-	"github.com/headroom/headroom/gradient"
 	"github.com/headroom/headroom/quota"
-	"github.com/headroom/headroom/systemguard"
 )
 
 const maxNameBytes = 200
@@ -116,28 +112,6 @@ func (c *compiler) incoming() []admit.Check {
 		c.breaker(b, &c.Breakers[i])
 	}
 	return b.checks()
-}
-
-func (c *compiler) gate(gate *Gate) adaptive.Settings {
-	settings := adaptive.Settings{MinLimit: gate.MinLimit, MaxLimit: gate.MaxLimit, LatencyTarget: gate.LatencyTarget.value(), Algorithm: bbr.New}
-	c.check(settings.Validate(), gate)
-	settings.Algorithm = map[Law]func() adaptive.Algorithm{BBR: bbr.New, Gradient2: gradient.NewGradient2, Vegas: gradient.NewVegas}[gate.Algorithm]
-	return settings
-}
-
-func (c *compiler) ceilings() systemguard.Ceilings {
-	system := &c.System
-	ceilings := systemguard.Ceilings{
-		CPU: c.share("cpu", &system.CPU), Memory: c.share("memory", &system.Memory),
-		Load: system.Load, Latency: system.Latency.value(), InFlight: system.InFlight,
-	}
-	if !system.Rate.IsZero() {
-		if ceilings.Rate = float64(system.Rate.Count) / system.Rate.Per.Seconds(); ceilings.Rate == 0 {
-			c.fail(c.at(&system.Rate), "rate is 0; leave it out for no ceiling, or give a limit that rate to refuse everything")
-		}
-	}
-	c.check(ceilings.Validate(), system)
-	return ceilings
 }
 
 func (c *compiler) share(key string, percent *Percent) float64 {

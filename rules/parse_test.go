@@ -95,6 +95,7 @@ func TestErrorsGiveLineCauseAndFix(t *testing.T) {
 		{limit("rate: 1/s", "key: [ip, route]", "except: {a: 2/s}"), `line 6: the exception for "a" can never match a key of 2 parts`},
 		{limit("rate: 1/s", "key: method", "except: {get: 2/s, GET: 3/s}"), `the exception for "GET" is there twice`},
 		{header + "lists: [{name: a, key: path, deny: /admin}]", "a list of paths would miss their other spellings"},
+		{limit("rate: 1/s", "shared: true", "mode: leased", "algorithm: sliding_log"), "cannot be leased"},
 		{header + "---\n" + header, "line 2: a second document starts here"},
 		{header + "limits:\n\t- name: a", "line 3: not valid YAML or JSON: found character that cannot start any token; indent with spaces"},
 		{header + "caller: caf\xe9\n", "save the file as UTF-8"},

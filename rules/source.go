@@ -27,8 +27,8 @@ type WritableSource interface {
 	Write(ctx context.Context, text []byte, base string) error
 }
 
-// ErrNotReady, wrapped in the error of a source's first Read, lets Watch start
-// with no rules and load them when they come.
+// ErrNotReady in the error of a source's first Read lets Watch start with no
+// rules, and load them when they come.
 var ErrNotReady = errors.New("the rules are not available")
 
 // ConflictError says that the rules changed after an edit of them began.

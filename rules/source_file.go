@@ -3,6 +3,7 @@ package rules
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
@@ -68,20 +69,23 @@ func (s fileSource) Watch(ctx context.Context, changed func()) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for soon := true; ; {
+		suspect := false
 		select {
 		case <-ctx.Done():
 			return
-		case <-failures:
+		case err := <-failures:
+			suspect = errors.Is(err, fsnotify.ErrEventOverflow)
 		case event := <-events:
 			// A swapped link has another name. Only writes to other files are surely not ours.
-			if !soon && (event.Op != fsnotify.Write || filepath.Base(event.Name) == filepath.Base(string(s))) {
-				soon = true
-				timer.Reset(settleTime)
-			}
+			suspect = event.Op != fsnotify.Write || filepath.Base(event.Name) == filepath.Base(string(s))
 		case <-timer.C:
 			changed()
 			soon = false
 			timer.Reset(filePollTime)
+		}
+		if suspect && !soon {
+			soon = true
+			timer.Reset(settleTime)
 		}
 	}
 }

@@ -134,7 +134,7 @@ func BenchmarkTenMillionKeys(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.SlidingWindow, quota.WarmUp} {
+	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.SlidingLog, quota.SlidingWindow, quota.WarmUp} {
 		b.Run(algorithm.String(), func(b *testing.B) {
 			for b.Loop() {
 				before, limit := heap(), newLimiter(b, quota.Config{Rate: quota.PerHour(10), Algorithm: algorithm})
