@@ -93,7 +93,7 @@ func TestOnlyTheTokenActsAndOnlyFromThePage(t *testing.T) {
 func TestBadActionsChangeNothing(t *testing.T) {
 	e := newEditable(t, token)
 	e.levels.Pin(1)
-	wantText(t, e.post("level", `{"levle": 3}`), "400 ", "levle")
+	wantText(t, e.post("level", `{"lvl": 3}`), "400 ", "lvl")
 	wantText(t, e.post("level", ""), "400 ")
 	wantText(t, e.post("level", `{"level": 9}`), "422 ", "9")
 	wantText(t, e.post("feature", `{"feature": "nothing", "on": true}`), "422 ", "nothing")

@@ -130,7 +130,6 @@ func TestShadowVerdictIsAShareOfArrivals(t *testing.T) {
 		if fmt.Sscanf(v.Headline, "Shadow: would refuse %d", &percent); percent < 50 || percent > 100 {
 			t.Errorf("the headline is %q", v.Headline)
 		}
-		t.Logf("%+v", v)
 	})
 }
 
@@ -184,6 +183,13 @@ func everySection(start time.Time, name string) admit.Source {
 		s.Degradation = admit.DegradationState{InUse: true, Level: 2, Load: 0.93, Features: []admit.FeatureState{{Name: "coupons", OffAt: 2}}}
 		s.Degradation.AddFallback(admit.FallbackState{Name: name, Cached: 11 * n})
 	})
+}
+
+func TestChartKeepsUncappedRequestsApartFromTheCap(t *testing.T) {
+	now := &admit.Snapshot{InFlight: 30, Groups: []admit.GroupState{{Limit: 12, InFlight: 11}}}
+	wantText(t, window{now, now}.point(now.Time), "Cap:12 InFlight:11 Uncapped:19")
+	now.Groups = nil
+	wantText(t, window{now, now}.point(now.Time), "Cap:NaN InFlight:30 Uncapped:NaN")
 }
 
 func TestSectionsShowOnlyWhenPresent(t *testing.T) {

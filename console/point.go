@@ -17,12 +17,14 @@ type point struct {
 	WouldRefuse sample `json:"wouldRefuse"`
 	Cap         sample `json:"cap"`
 	InFlight    sample `json:"inFlight"`
+	Uncapped    sample `json:"uncapped"`
 	Waiting     sample `json:"waiting"`
 	Latency     sample `json:"latency"`
 	Baseline    sample `json:"baseline"`
 	Local       sample `json:"local"`
 	Downstream  sample `json:"downstream"`
 	CPU         sample `json:"cpu"`
+	OwnCPU      sample `json:"ownCPU"`
 	Memory      sample `json:"memory"`
 }
 
@@ -53,17 +55,28 @@ func (w window) point(at time.Time) point {
 			weight += route.succeeded
 		}
 	}
+	capped := 0
 	for _, group := range w.to.Groups {
 		limit, waiting = limit+group.Limit, waiting+float64(group.Waiting)
+		if group.Limit > 0 {
+			capped += group.InFlight
+		}
+	}
+	// Requests of other routes would seem to pass the cap, so they get a line of their own.
+	uncapped := 0
+	if limit > 0 {
+		uncapped = max(w.to.InFlight-capped, 0)
 	}
 	system, saturation := w.to.System, w.to.Saturation
 	return point{
 		Time:      at.UnixMilli(),
 		Succeeded: sample(sum.succeeded), Failed: sample(sum.failed), Refused: sample(sum.refused),
 		WouldRefuse: sampleIf(sum.wouldRefuse > 0 || w.to.Mode == admit.Shadow, sum.wouldRefuse),
-		Cap:         sampleIf(limit > 0, limit), InFlight: sample(w.to.InFlight), Waiting: sample(waiting),
+		Cap:         sampleIf(limit > 0, limit), Waiting: sample(waiting),
+		InFlight: sample(w.to.InFlight - uncapped), Uncapped: sampleIf(limit > 0, float64(uncapped)),
 		Latency: sampleIf(weight > 0, 1000*latency/weight), Baseline: sampleIf(weight > 0, 1000*baseline/weight),
 		Local: sample(saturation.Local), Downstream: sampleIf(saturation.Downstream > 0, saturation.Downstream),
-		CPU: sampleIf(system.CPU.Known, 100*system.CPU.Value), Memory: sampleIf(system.Memory.Known, 100*system.Memory.Value),
+		CPU: sampleIf(system.CPU.Known, 100*system.CPU.Value), OwnCPU: sampleIf(system.OwnCPU.Known, 100*system.OwnCPU.Value),
+		Memory: sampleIf(system.Memory.Known, 100*system.Memory.Value),
 	}
 }

@@ -51,9 +51,10 @@ func tables(w window) []table {
 func routeTable(w window) table {
 	routes, sum := w.routes()
 	shadow := sum.wouldRefuse > 0 || w.to.Mode == admit.Shadow
-	t := newTable("Routes", 2, "Route", "Cap", "Succeeded/s", "Refused/s", "Other/s", "In flight", "Latency", "Baseline")
+	// Refusals come first, as a phone shows only two or three columns.
+	t := newTable("Routes", 1, "Route", "Refused/s", "Succeeded/s", "Other/s", "Latency", "Baseline", "In flight", "Cap")
 	if shadow {
-		t.Columns = append(t.Columns, "Would refuse/s")
+		t.Columns = slices.Insert(t.Columns, 1, "Would refuse/s")
 	}
 	if len(routes) == 0 {
 		t.Note = "No request has arrived yet."
@@ -68,10 +69,13 @@ func routeTable(w window) table {
 	t.Omitted = max(len(routes)-shownRows, 0)
 	for _, r := range routes[:len(routes)-t.Omitted] {
 		cells := []string{
-			routeName(r.Name), cmp.Or(caps[r.Group], none), formatNumber(r.succeeded), formatNumber(r.refused), formatNumber(r.failed),
-			strconv.Itoa(r.InFlight), formatLatency(r.Latency), formatLatency(r.Baseline), formatNumber(r.wouldRefuse),
+			routeName(r.Name), formatNumber(r.refused), formatNumber(r.succeeded), formatNumber(r.failed),
+			formatLatency(r.Latency), formatLatency(r.Baseline), strconv.Itoa(r.InFlight), cmp.Or(caps[r.Group], none),
 		}
-		t.add(r.refused > 0, cells[:len(t.Columns)]...)
+		if shadow {
+			cells = slices.Insert(cells, 1, formatNumber(r.wouldRefuse))
+		}
+		t.add(r.refused > 0, cells...)
 	}
 	return t
 }
@@ -87,7 +91,7 @@ func capTable(now *admit.Snapshot) table {
 			state = "pacing workers"
 		}
 		if g.Local {
-			bottleneck = "this CPU"
+			bottleneck = "own CPU"
 		} else if g.Name == fixedCapGroup {
 			bottleneck = "fixed maximum"
 		}

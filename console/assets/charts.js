@@ -7,13 +7,14 @@ const charts = (() => {
       ["succeeded", "succeeded", "green", "filled"], ["refused", "refused", "red"],
       ["failed", "other", "grey"], ["wouldRefuse", "would refuse", "amber", "dashed"]] },
     { title: "Demand over capacity", least: 1.2, series: [
-      ["local", "this CPU", "blue"], ["downstream", "downstream", "violet"]] },
-    { title: "Cap and requests in flight", least: 4, series: [
-      ["inFlight", "in flight", "blue", "filled"], ["waiting", "waiting", "grey", "dashed"], ["cap", "cap", "amber"]] },
+      ["local", "own CPU", "blue"], ["downstream", "downstream", "violet"]] },
+    { title: "Cap and requests in flight", least: 4, room: 1.8, series: [
+      ["inFlight", "in flight", "blue", "filled"], ["cap", "cap", "amber"],
+      ["waiting", "waiting", "grey", "dashed"], ["uncapped", "uncapped", "green"]] },
     { title: "Mean latency, ms", series: [
       ["latency", "latency", "blue"], ["baseline", "baseline", "grey", "dashed"]] },
     { title: "CPU and memory, %", least: 100, series: [
-      ["cpu", "CPU", "blue"], ["memory", "memory", "violet"]] },
+      ["ownCPU", "own CPU", "blue"], ["cpu", "all CPU", "grey", "dashed"], ["memory", "memory", "violet"]] },
   ];
   const height = 140;
   const shortestSpan = 30;
@@ -35,14 +36,16 @@ const charts = (() => {
       cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
       scales: {
         x: { range: (_, first, last) => (last == null ? [0, 1] : [Math.min(first, last - shortestSpan), last]) },
-        y: { range: (_, low, high) => [0, Math.max(1.08 * high, spec.least ?? 0) || 1] },
+        y: { range: (_, low, high) => [0, Math.max((spec.room ?? 1.08) * high, spec.least ?? 0) || 1] },
       },
       axes: [
         { ...axis, size: 24, space: 80, values: (_, times) => times.map((time) => timeOfDay.format(1000 * time)) },
         { ...axis, size: 42, space: 24, values: (_, values) => values.map(format) },
       ],
-      series: [{}, ...spec.series.map(([, label, name, manner]) => ({
+      series: [{}, ...spec.series.map(([field, label, name, manner]) => ({
         label,
+        // One spike of the queue would flatten the cap for ten minutes, so it may leave the chart.
+        auto: field !== "waiting",
         stroke: colour(name),
         width: 1.75,
         fill: manner === "filled" ? `${colour(name)}22` : undefined,
