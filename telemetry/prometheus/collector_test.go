@@ -131,7 +131,10 @@ func TestOddAndRepeatedNamesFailNoScrape(t *testing.T) {
 		s.Outgoing.Breakers = []admit.BreakerState{{Name: "b\xff", State: "open", Trips: 1}, {Name: "b\xfe", State: "open", Trips: 2}}
 	}))
 	telemetrytest.Serve(t, guard, headroom.Request{Route: "a\"} 1\nup{b=\"\\"})
+	telemetrytest.Serve(t, guard, headroom.Request{Route: "r\xff"})
+	telemetrytest.Serve(t, guard, headroom.Request{Route: "r\xfe"})
 	expect(t, scrape(t, guard),
+		`headroom_requests_total{guard="default",result="success",route="r?"} 2`,
 		"headroom_breaker_trips_total{breaker=\"b\uFFFD\",guard=\"default\"} 3",
 		"headroom_breaker_state{breaker=\"b\uFFFD\",guard=\"default\",state=\"open\"} 1",
 		`headroom_route_inflight{guard="default",route="a\"} 1\nup{b=\"\\"} 0`,

@@ -46,6 +46,13 @@ func (b *Batch) add(value float64, labels ...string) {
 	}
 }
 
+// addDistinct is add for labels that are known to be valid and new.
+func (b *Batch) addDistinct(value float64, labels ...string) {
+	series := Series{Value: value}
+	copy(series.Labels[:], labels)
+	b.series = append(b.series, series)
+}
+
 // ValidText replaces invalid UTF-8, over which an exporter drops a whole batch.
 func ValidText(text string) string {
 	if utf8.ValidString(text) { // several times quicker than ToValidUTF8's own scan

@@ -1,7 +1,13 @@
 package metrics
 
-import "github.com/headroom/headroom/admit"
+import (
+	"slices"
 
+	"github.com/headroom/headroom/admit"
+)
+
+// routeMetrics are most of a scrape. They skip the checks of add, as the gate
+// gives each route a distinct and valid name.
 func routeMetrics() []Metric {
 	type route = admit.RouteState
 	routes := func(s *admit.Snapshot) []route { return s.Routes }
@@ -18,7 +24,7 @@ func routeMetrics() []Metric {
 			read: func(s *admit.Snapshot, b *Batch) {
 				for i := range s.Routes {
 					if r := &s.Routes[i]; r.ShadowRefused > 0 || s.Mode == admit.Shadow {
-						b.add(float64(r.ShadowRefused), r.Name)
+						b.addDistinct(float64(r.ShadowRefused), r.Name)
 					}
 				}
 			},
@@ -26,14 +32,14 @@ func routeMetrics() []Metric {
 		{
 			Name: "headroom.route.inflight", Kind: Amount, Labels: byRoute,
 			Help: "The route's requests in flight.",
-			read: each(routes, func(r *route, b *Batch) { b.add(float64(r.InFlight), r.Name) }),
+			read: each(routes, func(r *route, b *Batch) { b.addDistinct(float64(r.InFlight), r.Name) }),
 		},
 		{
 			Name: "headroom.route.group", Labels: []string{"route", "group"},
 			Help: "1 for the group whose cap applies to the route.",
 			read: each(routes, func(r *route, b *Batch) {
 				if r.Group != "" {
-					b.add(1, r.Name, r.Group)
+					b.addDistinct(1, r.Name, r.Group)
 				}
 			}),
 		},
@@ -42,7 +48,7 @@ func routeMetrics() []Metric {
 			Help: "Requests that waited for a slot.",
 			read: each(routes, func(r *route, b *Batch) {
 				if r.Waited > 0 {
-					b.add(float64(r.Waited), r.Name)
+					b.addDistinct(float64(r.Waited), r.Name)
 				}
 			}),
 		},
@@ -51,29 +57,39 @@ func routeMetrics() []Metric {
 			Help: "Time that requests spent waiting for a slot.",
 			read: each(routes, func(r *route, b *Batch) {
 				if r.Waited > 0 {
-					b.add(r.WaitTime.Seconds(), r.Name)
+					b.addDistinct(r.WaitTime.Seconds(), r.Name)
 				}
 			}),
 		},
 		{
 			Name: "headroom.route.latency", Unit: seconds, Labels: byRoute,
 			Help: "The route's recent mean latency.",
-			read: each(routes, func(r *route, b *Batch) { b.addKnown(r.Latency, r.Name) }),
+			read: each(routes, func(r *route, b *Batch) {
+				if r.Latency > 0 {
+					b.addDistinct(r.Latency.Seconds(), r.Name)
+				}
+			}),
 		},
 		{
 			Name: "headroom.route.baseline", Unit: seconds, Labels: byRoute,
 			Help: "The route's mean latency with no queue.",
-			read: each(routes, func(r *route, b *Batch) { b.addKnown(r.Baseline, r.Name) }),
+			read: each(routes, func(r *route, b *Batch) {
+				if r.Baseline > 0 {
+					b.addDistinct(r.Baseline.Seconds(), r.Name)
+				}
+			}),
 		},
 	}
 }
 
 // readRequests goes by result and then by route, the order that a Prometheus registry sorts into.
 func readRequests(s *admit.Snapshot, b *Batch) {
-	for i, result := range [...]string{"cancelled", "ignored", "overloaded", "refused", "success"} {
+	results := [...]string{"cancelled", "ignored", "overloaded", "refused", "success"}
+	b.series = slices.Grow(b.series, len(results)*len(s.Routes))
+	for i, result := range results {
 		for j := range s.Routes {
 			r := &s.Routes[j]
-			b.add(float64([...]uint64{r.Cancelled, r.Ignored, r.Overloaded, r.Refused, r.Success}[i]), r.Name, result)
+			b.addDistinct(float64([...]uint64{r.Cancelled, r.Ignored, r.Overloaded, r.Refused, r.Success}[i]), r.Name, result)
 		}
 	}
 }
