@@ -34,7 +34,7 @@ import (
 // receiver is the other end of OTLP over HTTP.
 type receiver struct {
 	mu      sync.Mutex
-	metrics otlpmetrics.MetricsData // the latest export
+	metrics otlpmetrics.MetricsData
 	logs    otlplogs.LogsData
 	traces  otlptrace.TracesData
 }
@@ -43,7 +43,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	into := map[string]proto.Message{"/v1/metrics": &r.metrics, "/v1/logs": &r.logs, "/v1/traces": &r.traces}[request.URL.Path]
-	if err := (proto.UnmarshalOptions{Merge: request.URL.Path != "/v1/metrics"}).Unmarshal(must(io.ReadAll(request.Body)), into); err != nil {
+	if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(must(io.ReadAll(request.Body)), into); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	}
 }
@@ -76,9 +76,8 @@ func exportTo(t *testing.T, guard *headroom.Guard, url string, interval time.Dur
 		})
 	}
 	return trace, func() {
-		metricsErr := meters.Shutdown(ctx)
 		stop()
-		for _, err := range []error{metricsErr, loggers.Shutdown(ctx), tracers.Shutdown(ctx)} {
+		for _, err := range []error{meters.Shutdown(ctx), loggers.Shutdown(ctx), tracers.Shutdown(ctx)} {
 			if err != nil {
 				t.Error(err)
 			}
@@ -87,6 +86,7 @@ func exportTo(t *testing.T, guard *headroom.Guard, url string, interval time.Dur
 }
 
 func TestOTLPCountsEqualWhatTheClientSaw(t *testing.T) {
+	t.Parallel()
 	var received receiver
 	collector := httptest.NewServer(&received)
 	defer collector.Close()
@@ -170,6 +170,7 @@ func TestOTLPCountsEqualWhatTheClientSaw(t *testing.T) {
 }
 
 func TestStalledCollectorHoldsUpNoRequest(t *testing.T) {
+	t.Parallel()
 	var stalled sync.Map
 	release := make(chan struct{})
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,9 @@ package headroomotel
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -12,6 +14,8 @@ import (
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/telemetry/internal/metrics"
 )
+
+const flushTimeout = 5 * time.Second
 
 // meterSet is one guard's metrics on one provider.
 type meterSet struct {
@@ -46,7 +50,19 @@ func observeMetrics(guard *headroom.Guard, provider metric.MeterProvider) (stop 
 		}
 		registrations = append(registrations, registration)
 	}
-	return sync.OnceFunc(stop), nil
+	return stop, nil
+}
+
+// flush exports the counts since the last interval. The provider's own last
+// export comes after the callbacks are gone, so a short job would export nothing.
+func flush(provider metric.MeterProvider) {
+	if sdk, ok := provider.(interface{ ForceFlush(context.Context) error }); ok {
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+		defer cancel()
+		if err := sdk.ForceFlush(ctx); err != nil {
+			otel.Handle(fmt.Errorf("headroomotel: export the last counts: %w", err))
+		}
+	}
 }
 
 func (s *meterSet) register(provider metric.MeterProvider, page int) (metric.Registration, error) {

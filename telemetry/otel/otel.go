@@ -4,7 +4,9 @@
 package headroomotel
 
 import (
+	"cmp"
 	"fmt"
+	"sync"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/log"
@@ -23,6 +25,11 @@ type config struct {
 	loggers log.LoggerProvider
 }
 
+// meterProvider is asked again at the stop, as the global one may have been set since.
+func (c *config) meterProvider() metric.MeterProvider {
+	return cmp.Or(c.meters, otel.GetMeterProvider())
+}
+
 // WithMeterProvider says where metrics go. Default, and for nil: the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return func(c *config) { c.meters = provider }
@@ -34,9 +41,9 @@ func WithLoggerProvider(provider log.LoggerProvider) Option {
 }
 
 // Instrument turns on metrics, log records and span attributes, until stop is
-// called. Stop writes the records that were held back, so call it before the
-// logger provider shuts down. Guards can share providers if headroom.WithName
-// gives each its own name.
+// called. Stop writes the records that were held back and exports the last
+// counts, waiting up to 5 s for that, so call it before the providers shut
+// down. Guards can share providers if headroom.WithName gives each its own name.
 //
 // Headroom starts no span. It writes on the one in the request's context, so
 // the tracing middleware must run before Headroom's.
@@ -45,20 +52,15 @@ func Instrument(guard *headroom.Guard, options ...Option) (stop func(), err erro
 	for _, option := range options {
 		option(&c)
 	}
-	if c.meters == nil {
-		c.meters = otel.GetMeterProvider()
-	}
-	if c.loggers == nil {
-		c.loggers = otel.GetLoggerProvider()
-	}
-	stopMetrics, err := observeMetrics(guard, c.meters)
+	stopMetrics, err := observeMetrics(guard, c.meterProvider())
 	if err != nil {
 		return nil, fmt.Errorf("headroomotel: %w", err)
 	}
-	stopLog, stopSpans := logEvents(guard, c.loggers.Logger(scopeName)), annotateSpans(guard)
-	return func() {
+	stopLog, stopSpans := logEvents(guard, cmp.Or(c.loggers, otel.GetLoggerProvider()).Logger(scopeName)), annotateSpans(guard)
+	return sync.OnceFunc(func() {
 		stopSpans()
 		stopLog()
+		flush(c.meterProvider())
 		stopMetrics()
-	}, nil
+	}), nil
 }
