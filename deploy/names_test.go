@@ -16,6 +16,7 @@ import (
 )
 
 func TestBothRoutesGiveTheSameNamesAndValues(t *testing.T) {
+	t.Parallel()
 	everything, wide := guardtest.New(t), guardtest.New(t, headroom.WithName("wide"))
 	everything.AddSource(telemetrytest.Source(telemetrytest.Everything))
 	wide.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {

@@ -92,7 +92,11 @@ func dashboardQueries(t *testing.T) (queries []string) {
 		Templating  struct{ List []struct{ Query string } }
 	}
 	readYAML(t, "grafana/headroom.json", &board)
-	targets := board.Annotations.List
+	var targets []target
+	for _, annotation := range board.Annotations.List {
+		// It marks a moment, which Grafana finds with a range query.
+		targets = append(targets, target{"max_over_time((" + annotation.Expr + ")[2m:500ms])"})
+	}
 	for _, panel := range board.Panels {
 		targets = append(targets, panel.Targets...)
 	}
@@ -151,10 +155,11 @@ func TestEveryQueryHasDataOnAnOverloadedServer(t *testing.T) {
 	admin := httptest.NewServer(promhttp.HandlerFor(registryOf(shop.guard), promhttp.HandlerOpts{}))
 	t.Cleanup(admin.Close)
 	server := startPrometheus(t, admin.Listener.Addr().String())
-	endCalm := shop.crowd(t, 1)
+	endCalm := shop.offer(t, 40)
+	// Prometheus takes five seconds to find its target.
 	server.await(t, "headroom_mode offset 1s")
 
-	endSurge := shop.crowd(t, 30)
+	endSurge := shop.offer(t, 300)
 	server.await(t, `headroom_group_refusing_since_seconds > 0`)
 	text, version := shop.rules.Text()
 	if err := shop.rules.Apply(t.Context(), text+"# changed\n", version); err != nil {

@@ -2,7 +2,7 @@ package deploy_test
 
 import (
 	"context"
-	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"sync"
@@ -14,6 +14,7 @@ import (
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/degrade"
 	"github.com/headroom/headroom/internal/guardtest"
+	"github.com/headroom/headroom/internal/load"
 	"github.com/headroom/headroom/internal/redistest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 	"github.com/headroom/headroom/quota/redisquota"
@@ -30,7 +31,7 @@ degradation:
   features: [{name: coupons, off_at: 1}]
 `
 
-// shop is a service that uses every part of Headroom. Its pool serves 50 orders a second.
+// shop is a service that uses every part of Headroom. Its pool serves 100 orders a second.
 type shop struct {
 	guard  *headroom.Guard
 	rules  *rules.Live
@@ -49,7 +50,7 @@ func startShop(t *testing.T) *shop {
 	t.Cleanup(live.Close)
 	prices := must(degrade.NewFallback(guard, degrade.FallbackSettings[int]{Name: "prices", CacheSize: 1}))
 
-	pool := make(chan struct{}, 1)
+	pool := make(chan struct{}, 2)
 	query := func(context.Context) error { time.Sleep(20 * time.Millisecond); return nil }
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /orders", func(_ http.ResponseWriter, r *http.Request) {
@@ -74,31 +75,26 @@ func startShop(t *testing.T) *shop {
 	return &shop{guard: guard, rules: live, server: server}
 }
 
-// crowd has so many customers order again and again, until stop is called.
-func (s *shop) crowd(t *testing.T, customers int) (stop func()) {
+// offer sends orders at random times, whether or not earlier ones are answered, until stop is called.
+func (s *shop) offer(t *testing.T, perSecond float64) (stop func()) {
+	sender := must(load.NewHTTP(nil, must(http.NewRequest("GET", s.server.URL+"/orders?tenant=acme", nil))))
+	plan := load.Plan{Start: time.Now(), Arrivals: load.Poisson(rand.New(rand.NewPCG(1, 2)), perSecond, 0, time.Hour), Timeout: time.Minute}
 	ctx, cancel := context.WithCancel(t.Context())
-	var group sync.WaitGroup
-	for range customers {
-		group.Go(func() {
-			browser := &http.Client{Transport: &http.Transport{}}
-			defer browser.CloseIdleConnections()
-			for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-				reply, err := browser.Get(s.server.URL + "/orders?tenant=acme")
-				if err != nil {
-					t.Error(err)
-					return
-				}
-				io.Copy(io.Discard, reply.Body)
-				reply.Body.Close()
-				if reply.StatusCode == http.StatusOK {
-					s.answered.Add(1)
-				} else {
-					s.refused.Add(1)
-				}
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer sender.Close()
+		load.Run(ctx, plan, sender, func(result load.Result) {
+			switch result.Outcome {
+			case load.Succeeded:
+				s.answered.Add(1)
+			case load.Refused:
+				s.refused.Add(1)
+			default:
+				t.Errorf("an order ended as %+v", result)
 			}
 		})
-	}
-	stop = func() { cancel(); group.Wait() }
+	})
+	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
 	return stop
 }

@@ -9,6 +9,7 @@ import (
 
 type panels = []cog.Builder[dashboard.Panel]
 
+//nolint:staticcheck // only recent Grafanas read the v2 schema, and all read this one
 func newDashboard() *dashboard.DashboardBuilder {
 	board := dashboard.NewDashboardBuilder("Headroom").Uid("headroom").Tags([]string{"headroom"}).
 		Description("Whether Headroom is refusing, what, why, since when, and how much more capacity would end it.").
@@ -64,7 +65,8 @@ func overload() panels {
 	return panels{
 		chart("Cap and in flight", units.Short, "Summed over instances. There is no cap until routes queue.",
 			line{"{{guard}} cap", `sum by (guard) (headroom_limit > 0)`},
-			line{"{{guard}} in flight", `sum by (guard) (headroom_inflight)`},
+			line{"{{guard}} in flight under a cap", `sum by (guard) (headroom_inflight{group!="none"})`},
+			line{"{{guard}} in flight under none", `sum by (guard) (headroom_inflight{group="none"})`},
 			line{"{{guard}} waiting", `sum by (guard) (headroom_waiting)`}),
 		chart("Goodput", units.RequestsPerSecond, "Under overload, success should hold level while the excess is refused.",
 			line{"offered", `sum(rate(headroom_requests_total[]))`},
