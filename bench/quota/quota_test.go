@@ -137,7 +137,11 @@ func BenchmarkTenMillionKeys(b *testing.B) {
 	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.SlidingLog, quota.SlidingWindow, quota.WarmUp} {
 		b.Run(algorithm.String(), func(b *testing.B) {
 			for b.Loop() {
-				before, limit := heap(), newLimiter(b, quota.Config{Rate: quota.PerHour(10), Algorithm: algorithm})
+				config := quota.Config{Rate: quota.PerHour(10), Algorithm: algorithm}
+				if algorithm == quota.WarmUp {
+					config.WarmUp = 24 * time.Hour // or the offender would earn more meanwhile
+				}
+				before, limit := heap(), newLimiter(b, config)
 				for limit.Allow("offender") {
 					continue
 				}

@@ -3,7 +3,6 @@ package meter
 import (
 	"hash/maphash"
 	"math/bits"
-	"math/rand/v2"
 	"sync"
 )
 
@@ -84,7 +83,7 @@ func (s *Shard[V]) Find(hash uint64) *V {
 // Add makes a zero value for a hash that has none.
 func (s *Shard[V]) Add(hash uint64, now int64) *V {
 	if s.size >= s.maxKeys {
-		s.remove(s.leastWorthy(now))
+		s.remove(s.leastWorthy(hash, now))
 	} else if 5*(s.size+1) > 4*len(s.slots) {
 		s.rebuild(now)
 	}
@@ -125,9 +124,11 @@ func (s *Shard[V]) rebuild(now int64) {
 	}
 }
 
-func (s *Shard[V]) leastWorthy(now int64) (position int) {
+// leastWorthy chooses among the keys where hash belongs. Keys taken from random
+// places would mostly be those after gaps, and the runs between would grow long.
+func (s *Shard[V]) leastWorthy(hash uint64, now int64) (position int) {
 	mask, least := len(s.slots)-1, 0.0
-	for i, seen := rand.Int()&mask, 0; seen < candidates; i = (i + 1) & mask {
+	for i, seen := int(hash)&mask, 0; seen < candidates; i = (i + 1) & mask {
 		if s.slots[i].hash == 0 {
 			continue
 		}
