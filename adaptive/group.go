@@ -38,9 +38,9 @@ type group struct {
 	// Recent means over the group's requests. excess follows the last few.
 	latency, baseline, variance, excess float64
 
-	lastFull, lastSuccess, overtaken float64
-	refusingSince                    time.Time
-	refusals                         [2]*admit.Refusal
+	founded, lastFull, lastSuccess, overtaken float64
+	refusingSince                             time.Time
+	refusals                                  [2]*admit.Refusal
 
 	law    Algorithm
 	period period

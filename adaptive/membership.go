@@ -28,9 +28,6 @@ type standing struct {
 	// learnt is 1 + the index of the last group whose capacity the route drew on.
 	learnt        int
 	learntArrived uint64
-	// joinedArrived is the route's count of arrivals at joinedAt, when it came under a cap.
-	joinedAt      float64
-	joinedArrived uint64
 
 	// The route's part of the group's period and of its latest cohort.
 	periodCount, periodExcess  float64
@@ -231,7 +228,7 @@ func (g *Gate) found() *group {
 	}
 	grp := &group{
 		gate: g, index: index, name: "group-" + strconv.Itoa(index+1), law: g.settings.Algorithm(),
-		limit: math.Inf(1), ceiling: math.Inf(1), areaAt: g.now, lastFull: g.now, lastSuccess: g.now,
+		limit: math.Inf(1), ceiling: math.Inf(1), founded: g.now, areaAt: g.now, lastFull: g.now, lastSuccess: g.now,
 	}
 	grp.period.since = g.now
 	grp.limit = grp.bound(grp.limit)
@@ -271,7 +268,7 @@ func (grp *group) take(r *route, belongs float64) {
 		r.standing.learnt = grp.index + 1
 		r.timeAll()
 		if !from.adaptive() {
-			r.standing.joinedAt, r.standing.joinedArrived = grp.gate.now, r.arrived.Load()
+			r.history.joined = arrivalMark{grp.gate.now, r.arrived.Load()}
 		}
 		if r.weight > 0 {
 			r.lesson.reset()

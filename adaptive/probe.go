@@ -179,6 +179,9 @@ func (grp *group) planProbe() {
 	if last.successes == 0 || !queued && b.checks == 0 || last.baseline < grp.jitter()/2 || grp.ceiling <= grp.limit {
 		return
 	}
+	if grp.wanted < 1.2*deepestCut*grp.anchor.inFlight {
+		return // the rounds are a probe already, and need every sample
+	}
 	p.window = windowFor(grp.baseline)
 	apart := mainGrid * p.window
 	if !b.confirmed || b.checks > 0 {

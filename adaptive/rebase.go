@@ -1,7 +1,5 @@
 package adaptive
 
-import "math"
-
 // rebase multiplies the members' baselines by ratio, which a cohort found, and
 // returns it. A route that had many requests in the cohort goes by those.
 func (grp *group) rebase(c *cohort, ratio float64) float64 {
@@ -52,18 +50,6 @@ func (grp *group) wasRaisedLately() bool {
 		}
 	}
 	return 2*raised >= len(grp.members)
-}
-
-// demandRose reports whether more has arrived since the routes were capped than their past would lead one to expect.
-// Then a queue is a far likelier cause of their latency than slower work.
-func (grp *group) demandRose() bool {
-	var expected, arrived float64
-	for _, r := range grp.members {
-		s := &r.standing
-		expected += float64(s.joinedArrived) * (grp.gate.now - s.joinedAt) / max(s.joinedAt-grp.gate.born, minLatency)
-		arrived += float64(r.arrived.Load() - s.joinedArrived)
-	}
-	return arrived > 1.15*expected+2*math.Sqrt(expected)
 }
 
 // distrustBaselines errs low, now that a queue has shown itself, because a

@@ -5,7 +5,11 @@ import (
 	"math"
 )
 
-const earlySuccesses = 5
+const (
+	earlySuccesses = 5
+	// deepestCut is the share of its concurrency that a group keeps until latency is seen to follow.
+	deepestCut = 0.3
+)
 
 // period counts what arrived and ended between two rounds.
 type period struct {
@@ -169,9 +173,13 @@ func (grp *group) steer(result reading, confidence float64) {
 	if !math.IsNaN(change.Limit) {
 		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
 	}
-	if anchor := grp.anchor; anchor.successes > 0 && grp.pooled.successes > 0 && result.drops == 0 {
-		// Cut no further until there are samples enough to tell whether cutting helps.
-		wanted = max(wanted, min(grp.wanted, 0.3*anchor.inFlight))
+	if anchor := grp.anchor; anchor.successes > 0 && result.drops == 0 {
+		// Cut no further until there are samples enough to tell whether cutting helps. A tiny cap gives next to none.
+		floor := min(grp.wanted, deepestCut*anchor.inFlight)
+		if grp.pooled.successes == 0 {
+			floor = min(floor, 2)
+		}
+		wanted = max(wanted, floor)
 	}
 	grp.fitCeiling()
 	reason := change.Reason

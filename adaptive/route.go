@@ -39,6 +39,7 @@ type route struct {
 	suspicion routeSuspicion
 	surge     surge
 	standing  standing
+	history   demandHistory
 	recent    float64 // mean latency of late
 	// overtaken is the latest start of a request that has succeeded.
 	overtaken float64

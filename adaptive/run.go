@@ -21,6 +21,7 @@ func (g *Gate) start(s *Slot) {
 		g.born = g.now
 	}
 	s.rank = g.firstRequests.add(r)
+	r.markDemand(g.now)
 	r.enrol(s)
 	r.group.enrol(s)
 	g.watchDip(s)

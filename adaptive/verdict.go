@@ -76,6 +76,9 @@ func (grp *group) judgeOnset(high, low reading) bool {
 		low.baseline *= grp.distrustBaselines()
 		high.baseline = low.baseline
 	}
+	if !grp.belief.alone() && grp.demandJumped() {
+		building, grp.belief.proven = true, grp.belief.proven || level
+	}
 	if level && !building {
 		grp.adoptSlower(&grp.probe.low, low, high.inFlight)
 		return true
@@ -96,6 +99,9 @@ func (grp *group) judgeOnset(high, low reading) bool {
 			grp.steer(low, 1)
 		}
 		return true
+	}
+	if low.latency > 1.5*low.baseline+grp.jitter() {
+		grp.anchor = low
 	}
 	grp.steer(low, 1)
 	return true
@@ -215,7 +221,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 // adoptFromFall acts on latency that held while the law took most of the cap away.
 func (grp *group) adoptFromFall(result, anchor reading) {
 	b := &grp.belief
-	if b.proven && (b.gridWorks || b.raised) && !b.alone() {
+	if b.proven && (b.gridWorks || b.raised || grp.demandJumped()) && !b.alone() {
 		// This may be a fleet, so raise the baseline only so far that the law stops
 		// cutting. That takes back a fair share and hardly lengthens the queue.
 		result.latency = max(result.latency/clamp(0.87*b.aim, 1.3, 1.8), result.baseline)
