@@ -41,6 +41,15 @@ func (grp *group) demandRose() bool {
 	return grp.demandExceeds(1.15, func(*route) arrivalMark { return arrivalMark{at: grp.gate.born} })
 }
 
+// mayShareOverload reports whether anything but the group's latency speaks for an overload, which a fleet may share.
+func (grp *group) mayShareOverload() bool {
+	g := grp.gate
+	if grp.demandRose() {
+		g.troubleAt = g.now
+	}
+	return g.troubleAt > 0 && grp.founded < g.troubleAt+max(60, 1000*grp.baseline)
+}
+
 // demandJumped reports whether the group was founded lately, on a sudden rise in demand.
 func (grp *group) demandJumped() bool {
 	g := grp.gate

@@ -158,6 +158,7 @@ func (g *Gate) trip(slow, presumed []*route) {
 // a queue is proven, the cap must not shut them out.
 func (grp *group) makeRoom(before int) {
 	joined := float64(grp.held - before)
+	inDoubt := joined > 0 && (!grp.belief.proven || !grp.belief.alone() && !grp.mayShareOverload())
 	switch p := &grp.probe; {
 	case joined == 0 || grp.workers:
 	case grp.onset() && p.phase == probingHigh:
@@ -172,8 +173,10 @@ func (grp *group) makeRoom(before int) {
 		grp.setLimit(1.1*float64(grp.held), "congestion", "more routes are overdue")
 		grp.beginOnset()
 	case p.phase != notProbing:
-		p.joined += joined
-	case !grp.belief.proven:
+		if p.joined += joined; inDoubt {
+			p.resume += joined
+		}
+	case inDoubt:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}
 }

@@ -68,6 +68,9 @@ func (s *Slot) leaveDip(latency float64) {
 		return
 	}
 	if mean := d.latency / n; math.Log(0.85*r.mean/mean) > 2.5*math.Sqrt(r.spread/n) {
+		if g := r.group.gate; r.beforeRaise == 0 && mean < 0.7*r.mean {
+			g.troubleAt = g.now
+		}
 		r.set(mean, r.spread, n)
 		r.beforeRaise = 0
 	}

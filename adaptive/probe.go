@@ -70,6 +70,9 @@ func (grp *group) beginOnset() {
 	if p := &grp.probe; !grp.gate.shadow {
 		p.phase, p.kind, p.from, p.at = probingHigh, onsetProbe, 0, 0
 		p.cold, p.joined = grp.isCold(), 0
+		if g := grp.gate; p.cold || g.now-g.born < 200*grp.baseline {
+			g.troubleAt = g.now
+		}
 		p.high.reset()
 		p.low.reset()
 		grp.restartRound()

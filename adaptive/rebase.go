@@ -59,18 +59,21 @@ func (grp *group) wasRaisedLately() bool {
 func (grp *group) distrustBaselines() float64 {
 	g := grp.gate
 	first := g.firstRequests.latencyIn(grp)
+	suspect := grp.mayShareOverload()
 	var before, after float64
 	for _, r := range grp.members {
 		share := float64(r.arrived.Load())
 		before += share * r.mean
 		switch {
-		case r.raisedLately(g.now):
+		case r.raisedLately(g.now) && suspect:
 			r.set(min(r.beforeRaise, r.mean), r.spread, max(r.weight, firstLesson))
 		case grp.probe.cold && first > 0 && r.mean > 1.5*first:
 			r.set(first, priorSpread, 0)
 			grp.belief.guessed = true
 		}
-		r.beforeRaise = 0
+		if suspect {
+			r.beforeRaise = 0
+		}
 		after += share * r.mean
 	}
 	if grp.probe.cold {

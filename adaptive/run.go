@@ -112,6 +112,9 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		}
 	case admit.OutcomeOverloaded:
 		r.group.period.drops++
+		if s.waited < latency/4 { // or else the gate's own queue used up the caller's time
+			g.troubleAt = g.now
+		}
 		if !s.overdue {
 			g.weighSlow(s)
 		}

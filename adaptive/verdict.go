@@ -160,7 +160,7 @@ func (grp *group) judgeRoutine(above, low reading) {
 // mayRaise reports whether a probe that drained nothing shows that there was nothing to drain.
 func (grp *group) mayRaise(onGrid bool) bool {
 	b := &grp.belief
-	if !b.proven || b.alone() || b.guessed {
+	if !b.proven || b.alone() || b.guessed || !grp.mayShareOverload() {
 		return true
 	}
 	return onGrid && b.fruitless >= 2 && (b.sagged && grp.probe.onMainGrid || !b.gridWorks && !b.raised)
@@ -174,7 +174,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 		b.adopted = reading{}
 		if result.ratio() > 1.4 && result.throughput() < 1.4*adopted.throughput() {
 			// More concurrency brought no more throughput, so it was a queue after all.
-			b.proven, b.checks = true, 0
+			b.proven, b.checks, grp.gate.troubleAt = true, 0, grp.gate.now
 			return grp.distrustBaselines()
 		}
 	}
@@ -221,7 +221,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 // adoptFromFall acts on latency that held while the law took most of the cap away.
 func (grp *group) adoptFromFall(result, anchor reading) {
 	b := &grp.belief
-	if b.proven && (b.gridWorks || b.raised || grp.demandJumped()) && !b.alone() {
+	if b.proven && (b.gridWorks || b.raised || grp.demandJumped()) && !b.alone() && grp.mayShareOverload() {
 		// This may be a fleet, so raise the baseline only so far that the law stops
 		// cutting. That takes back a fair share and hardly lengthens the queue.
 		result.latency = max(result.latency/clamp(0.87*b.aim, 1.3, 1.8), result.baseline)
@@ -270,7 +270,7 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 	}
 	if !b.proven {
 		// An instance that has just started may have joined a fleet in the middle of an overload.
-		newcomer := g.now-g.born < 1000*result.baseline && result.ratio() < 3
+		newcomer := g.now-g.born < 1000*result.baseline && result.ratio() < 3 && !b.raised
 		if (grp.wasRaisedLately() || b.sagged || newcomer || rose) && !b.alone() && !grp.workers && b.fruitless < 2 {
 			b.checks = 3
 		}
