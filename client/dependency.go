@@ -51,7 +51,7 @@ type setup struct {
 
 func (c *Client) newDependency(name string) *dependency {
 	d := &dependency{client: c, name: name, label: cmp.Or(roster.Label(name), "(unnamed)"), epoch: time.Now()}
-	d.guard = must(headroom.New(headroom.WithoutSystem()))
+	d.guard = must(headroom.New(headroom.WithoutSystem(), headroom.WithAlgorithm(newCallersLaw)))
 	d.events, _ = d.guard.Subscribe()
 	d.budget.balance.Store(firstRetries * retryCost)
 	d.lastSuccess.Store(-int64(time.Hour))
