@@ -35,18 +35,19 @@ type Server struct {
 }
 
 // Start runs a server with further lines of configuration, such as "requirepass secret".
+// With a line that starts with "sentinel" it is a sentinel.
 func Start(t testing.TB, configuration ...string) *Server {
 	t.Helper()
 	return start(t, func() []string { return configuration })
 }
 
 // start tries several ports, as another program may take one between FreePort and the server's start.
-func start(t testing.TB, configure func() []string, flags ...string) *Server {
+func start(t testing.TB, configure func() []string) *Server {
 	t.Helper()
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		t.Fatal("redis-server is not on PATH; install it, or run ./scripts/test")
 	}
-	s := &Server{t: t, directory: t.TempDir(), flags: flags}
+	s := &Server{t: t, directory: t.TempDir()}
 	var err error
 	for range 3 {
 		s.Port = FreePort(t)
@@ -57,6 +58,9 @@ func start(t testing.TB, configure func() []string, flags ...string) *Server {
 		for _, line := range configure() {
 			if password, ok := strings.CutPrefix(line, "requirepass "); ok {
 				options.Password = password
+			}
+			if strings.HasPrefix(line, "sentinel ") {
+				s.flags = []string{"--sentinel"}
 			}
 			lines = append(lines, line)
 		}

@@ -5,12 +5,20 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// A dial through Sentinel first asks for the master's address. go-redis turns to
+// other sentinels only if the silent one times out while that dial has time left,
+// so each step is short and the dial has room for all of them.
+const (
+	sentinelPatience = 300 * time.Millisecond
+	sentinelSteps    = 8
 )
 
 // connection is a client, and how to speak of it without its passwords.
@@ -20,51 +28,6 @@ type connection struct {
 	cluster   *redis.ClusterClient
 	name      string
 	passwords []string
-}
-
-// location is a parsed URL.
-type location struct {
-	// plain is the URL as go-redis reads it: scheme redis or rediss, and the first host.
-	plain url.URL
-	// topology is "", "sentinel" or "cluster".
-	topology string
-	hosts    []string
-}
-
-const urlForms = "redis://HOST:PORT, redis+sentinel://HOST:PORT,HOST:PORT/MASTER or redis+cluster://HOST:PORT,HOST:PORT"
-
-// parseURL never quotes the text: if it is malformed, any part may be a password.
-func parseURL(text string) (*location, error) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	scheme, topology, _ := strings.Cut(strings.ToLower(scheme), "+")
-	if rest == "" || scheme != "redis" && scheme != "rediss" || topology != "" && topology != "sentinel" && topology != "cluster" {
-		return nil, errors.New("the URL must look like " + urlForms + ", with rediss for TLS")
-	}
-	end := strings.IndexAny(rest+"/", "/?#")
-	start := strings.LastIndexByte(rest[:end], '@') + 1
-	malformed := errors.New("the URL is malformed; check its hosts and ports, and percent-encode any of / ? # % @ in a password")
-	if strings.Contains(rest[end:], "@") {
-		return nil, malformed
-	}
-	l := &location{topology: topology}
-	for host := range strings.SplitSeq(rest[start:end], ",") {
-		parsed, err := url.Parse(scheme + "://" + rest[:start] + strings.TrimSpace(host) + rest[end:])
-		if err != nil || parsed.Hostname() == "" || parsed.Fragment != "" {
-			return nil, malformed
-		}
-		port := "6379"
-		if topology == "sentinel" {
-			port = "26379"
-		}
-		parsed.Host = net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), port))
-		if l.hosts = append(l.hosts, parsed.Host); len(l.hosts) == 1 {
-			l.plain = *parsed
-		}
-	}
-	if topology == "" && len(l.hosts) > 1 {
-		return nil, errors.New("the URL has several hosts; use the scheme redis+sentinel or redis+cluster")
-	}
-	return l, nil
 }
 
 func connect(text string, config *config) (*connection, error) {
@@ -82,6 +45,9 @@ func connect(text string, config *config) (*connection, error) {
 	// rides out a dropped connection, and the script charges it once. Protocol 2
 	// saves looking for push messages around each command.
 	wait := max(patience, config.timeout).String()
+	if l.topology == "sentinel" {
+		wait = max(sentinelPatience, config.timeout).String()
+	}
 	for name, value := range map[string]string{
 		"dial_timeout": wait, "read_timeout": wait, "dialer_retries": "1", "pipeline_pool_size": "-1", "protocol": "2",
 		"max_retries": "1", "min_retry_backoff": "-1", "max_retry_backoff": "-1",
@@ -149,6 +115,8 @@ func (l *location) sentinelClient(secure *tls.Config) (*redis.Client, error) {
 	options.MasterName, options.SentinelAddrs = master, append(options.SentinelAddrs, l.hosts[1:]...)
 	options.Username, options.Password = cmp.Or(l.plain.User.Username(), options.Username), cmp.Or(password, options.Password)
 	options.ContextTimeoutEnabled, options.TLSConfig = true, cmp.Or(secure, options.TLSConfig)
+	options.Dialer = redis.NewDialer(&redis.Options{DialTimeout: options.DialTimeout, TLSConfig: options.TLSConfig})
+	options.DialTimeout = sentinelSteps * max(options.DialTimeout, options.ReadTimeout)
 	return redis.NewFailoverClient(options), nil
 }
 

@@ -65,6 +65,18 @@ func TestPlainURLOfAClusterIsExplained(t *testing.T) {
 	}
 }
 
+func TestSentinelWithItsOwnPassword(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartSentinel(t)
+	url := strings.Replace(group.URL, group.Sentinel.Addr, group.AddSentinel(t, "requirepass hunter2").Addr, 1)
+	if state := open(t, url+"/2?sentinel_password=hunter2").State(); state.Error != "" || strings.Contains(state.Name, "hunter2") {
+		t.Errorf("got %+v", state)
+	}
+	if state := open(t, url+"?sentinel_password=hunter3").State(); !strings.Contains(state.Error, "WRONGPASS") || strings.Contains(fmt.Sprint(state), "hunter3") {
+		t.Errorf("a wrong password: got %+v", state)
+	}
+}
+
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	// httptest has a certificate for 127.0.0.1.
@@ -74,15 +86,27 @@ func TestTLS(t *testing.T) {
 	os.WriteFile(file, append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))})...), 0o600)
-	port := redistest.FreePort(t)
-	redistest.Start(t, fmt.Sprint("tls-port ", port), "tls-cert-file "+file, "tls-key-file "+file, "tls-auth-clients no")
-
-	url, authorities := fmt.Sprint("rediss://127.0.0.1:", port), x509.NewCertPool()
+	authorities := x509.NewCertPool()
 	authorities.AddCert(donor.Certificate())
-	if state := open(t, url, redisquota.WithTLS(&tls.Config{RootCAs: authorities})).State(); state.Error != "" {
-		t.Errorf("got %+v", state)
+	secure := func(more ...string) (port int, configuration []string) {
+		port = redistest.FreePort(t)
+		return port, append(more, fmt.Sprint("tls-port ", port), "tls-cert-file "+file, "tls-key-file "+file, "tls-ca-cert-file "+file, "tls-auth-clients no")
 	}
-	if state := open(t, url).State(); !strings.Contains(state.Error, "certificate") {
-		t.Errorf("an unknown authority: got %+v", state)
+
+	single, configuration := secure()
+	redistest.Start(t, configuration...)
+	sentinel, configuration := secure(fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 1", single), "tls-replication yes")
+	redistest.Start(t, configuration...)
+	cluster, configuration := secure("cluster-enabled yes", "tls-cluster yes", fmt.Sprint("cluster-port ", redistest.FreePort(t)), "cluster-announce-ip 127.0.0.1")
+	redistest.Start(t, configuration...).Do("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+
+	for _, url := range []string{
+		fmt.Sprint("rediss://127.0.0.1:", single), fmt.Sprint("rediss+sentinel://127.0.0.1:", sentinel, "/main"), fmt.Sprint("rediss+cluster://127.0.0.1:", cluster),
+	} {
+		store := open(t, url, redisquota.WithTLS(&tls.Config{RootCAs: authorities}))
+		redistest.Await(t, url, func() bool { return up(store) })
+		if state := open(t, url).State(); !strings.Contains(state.Error, "certificate") {
+			t.Errorf("%s with an unknown authority: got %+v", url, state)
+		}
 	}
 }

@@ -1,20 +1,13 @@
 package redisquota
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"math"
 	"net/url"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/headroom/headroom/quota/internal/meter"
 )
-
-// maxRecords bounds what an instance remembers of keys. The counts are in Redis, so forgetting costs little.
-const maxRecords = 100_000
 
 // counter is one limit counted in Redis.
 type counter struct {
@@ -23,6 +16,8 @@ type counter struct {
 	onFailure meter.Failure
 	// terms is nil in exact mode.
 	terms *leaseTerms
+	// echoes says that a flood of one key may be refused without asking Redis.
+	echoes bool
 	// keyStart begins every key of the limit, and identity is hashed into each.
 	keyStart, identity string
 	clock              meter.Clock
@@ -31,18 +26,6 @@ type counter struct {
 	recordLife int64
 	// usualShare is the bits of the mean share of recent keys, or 0 if Redis never answered.
 	usualShare atomic.Uint64
-}
-
-// record is what this instance knows of one key.
-type record struct {
-	// mu is the lock of the table's shard. It also guards a record that was evicted.
-	mu     *sync.Mutex
-	key    string
-	usedAt int64
-	// asked is the demand that Redis has not been told of.
-	asked int64
-	share share
-	lease lease
 }
 
 // Counter is called by package quota for each rate that has this store.
@@ -54,6 +37,7 @@ func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
 	limit := spec.Limit
 	c := &counter{
 		store: s, limit: limit, onFailure: spec.OnFailure, terms: terms, clock: meter.NewClock(),
+		echoes:     terms == nil && spec.Sharing == meter.Auto,
 		recordLife: int64(10 * max(demandMemory(&limit), limit.Per)),
 		keyStart:   s.Key("limit:" + url.QueryEscape(spec.Name) + ":{"),
 		identity: fmt.Sprintf("%v %d %d %d %t %d %g\n",
@@ -61,34 +45,6 @@ func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
 	}
 	c.records = meter.NewTable(min(spec.MaxKeys, maxRecords), c.worth)
 	return c, nil
-}
-
-// redisKey hashes what the client supplied, so that it can choose neither the key's length nor its slot.
-func (c *counter) redisKey(key string) string {
-	var buffer [256]byte
-	sum := sha256.Sum256(append(append(append(buffer[:0], c.keyStart...), c.identity...), key...))
-	return string(append(hex.AppendEncode(append(buffer[:0], c.keyStart...), sum[:16]), '}'))
-}
-
-func (c *counter) worth(entry **record, now int64) float64 {
-	r := *entry
-	freshness := max(1-float64(now-r.usedAt)/float64(c.recordLife), 0)
-	if r.share.refused {
-		return freshness * math.MaxUint32
-	}
-	return freshness * (1 + r.share.demand)
-}
-
-// lock returns the locked record of a key.
-func (c *counter) lock(key string, now int64) *record {
-	shard, hash := c.records.Lock(key)
-	entry := shard.Find(hash)
-	if entry == nil {
-		entry = shard.Add(hash, now)
-		*entry = &record{mu: &shard.Mutex, key: c.redisKey(key)}
-	}
-	(*entry).usedAt = now
-	return *entry
 }
 
 func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Verdict {
@@ -102,11 +58,12 @@ func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Ver
 			return verdict
 		}
 	}
+	if verdict, holds := r.flood.echo(now, units, maxWait); holds {
+		return verdict
+	}
 	if c.store.down() {
 		verdict := c.decideAlone(r, now, units, maxWait)
-		if verdict.OK() && r.share.alone != nil {
-			r.share.owed += units
-		}
+		r.share.owe(verdict, units)
 		return verdict
 	}
 	if r.share.owed > 0 {
@@ -131,6 +88,9 @@ func (c *counter) ask(r *record, now, units int64, maxWait time.Duration, leased
 	answered = c.store.queue.do(o)
 	r.mu.Lock()
 	c.settle(r, o, now, answered, renews)
+	if answered && c.echoes {
+		r.flood.note(o, now)
+	}
 	if answered && leased && !o.reply.OK() {
 		// A lease that arrived meanwhile may be what emptied the count.
 		if verdict, decided := c.spend(r, c.clock.Now(), units); decided {
@@ -168,6 +128,7 @@ func (c *counter) Refund(key string, units, mark int64) {
 	now := c.clock.Now()
 	r := c.lock(key, now)
 	defer r.mu.Unlock()
+	r.flood = flood{}
 	switch {
 	case mark < 0:
 		r.share.refund(now, units, mark)

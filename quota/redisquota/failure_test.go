@@ -81,6 +81,19 @@ func TestSharedCountingResumes(t *testing.T) {
 			group := redistest.StartSentinel(t)
 			return group.URL, func() { group.Sentinel.Freeze(); group.Master.Kill() }, group.Sentinel.Thaw
 		},
+		"cluster replica promoted": func(t *testing.T) (string, func(), func()) {
+			cluster := redistest.StartCluster(t)
+			promote := cluster.AddReplica(t)
+			return cluster.URL, func() { cluster.Nodes[0].Kill(); cluster.Nodes[1].Freeze(); cluster.Nodes[2].Freeze() },
+				func() { cluster.Nodes[1].Thaw(); cluster.Nodes[2].Thaw(); promote() }
+		},
+		"sentinel frozen": func(t *testing.T) (string, func(), func()) {
+			group := redistest.StartSentinel(t)
+			spare := group.AddSentinel(t)
+			spare.Kill() // so that the stores choose the other
+			return strings.Replace(group.URL, "/main", ","+spare.Addr+"/main", 1),
+				func() { group.Sentinel.Freeze(); group.Master.Do("CLIENT", "KILL", "TYPE", "normal") }, spare.Restart
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -167,6 +167,35 @@ func TestLeasedBucket(t *testing.T) {
 	})
 }
 
+func TestFloodOfASlowLimitIsRefusedLocally(t *testing.T) {
+	t.Parallel()
+	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.FixedWindow, quota.SlidingLog, quota.SlidingWindow} {
+		inVirtualTime(t, algorithm.String(), 2, quota.Config{Rate: quota.PerSecond(10), Algorithm: algorithm}, func(t *testing.T, f *fleet) {
+			got := f.load(2950*time.Millisecond, []float64{5000, 5000})
+			want := map[bool]int{true: 39, false: 30}[algorithm == quota.TokenBucket]
+			if len(got.passed) != want || 50*f.calls() > got.offered {
+				t.Errorf("%d of %d passed in %d calls, want %d in few", len(got.passed), got.offered, f.calls(), want)
+			}
+		})
+	}
+	inVirtualTime(t, "sees refunds", 2, quota.Config{Rate: perYear(2)}, func(t *testing.T, f *fleet) {
+		var own, other admit.Admission
+		f.limiters[0].Check(t.Context(), &own)
+		f.limiters[1].Check(t.Context(), &other)
+		expectAllowed(t, f.limiters[0], "", 50, 0)
+		own.Refund()
+		expectAllowed(t, f.limiters[0], "", 50, 1)
+		other.Refund()
+		time.Sleep(100 * time.Millisecond)
+		expectAllowed(t, f.limiters[0], "", 50, 1)
+	})
+	inVirtualTime(t, "unless it is told to be exact", 1, quota.Config{Rate: perYear(2), Sharing: quota.Exact}, func(t *testing.T, f *fleet) {
+		if expectAllowed(t, f.limiters[0], "", 50, 2); f.calls() != 50 {
+			t.Errorf("%d calls for 50 requests", f.calls())
+		}
+	})
+}
+
 func TestSharingIsChosenFromTheRate(t *testing.T) {
 	t.Parallel()
 	for name, config := range map[string]quota.Config{

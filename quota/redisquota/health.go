@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	// patience bounds what no request waits for: a dial, a probe, a reload of the cluster's slots.
 	patience      = time.Second
 	probeInterval = 250 * time.Millisecond
+	// probeKeys are enough to reach each node of a usual cluster.
+	probeKeys = 16
 	// The first probe follows a failure quickly, as most are one late answer. If
 	// Redis fails again within relapse, the rest before it doubles.
 	shortestRest = 25 * time.Millisecond
@@ -97,24 +100,22 @@ func (s *Store) recover(ctx context.Context, rest time.Duration, operations []*o
 	}
 }
 
-// probe connects to every master and loads the script, then times a call that
-// takes nothing. It is a write, and to the keys that failed, because a replica
-// or a full server answers a ping.
-func (s *Store) probe(ctx context.Context, operations []*operation) (took time.Duration, err error) {
+// probe makes a call that takes nothing, once to connect and load the script and
+// once more to time it. It is a write, because a replica or a full server answers
+// a ping. It goes by keys and not to every master, because a cluster still lists
+// a dead master after its replica has taken over.
+func (s *Store) probe(ctx context.Context, failed []*operation) (took time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, max(patience, s.timeout))
 	defer cancel()
-	load := func(ctx context.Context, node *redis.Client) error { return node.ScriptLoad(ctx, decideSource).Err() }
-	if s.cluster != nil {
-		s.cluster.ReloadState(ctx)
-		err = s.cluster.ForEachMaster(ctx, load)
-	} else {
-		err = s.client.ScriptLoad(ctx, decideSource).Err()
+	operations, limit := slices.Clip(failed), &meter.Limit{Count: 1, Per: time.Second}
+	for i := range probeKeys {
+		operations = append(operations, &operation{limit: limit, key: s.Key(fmt.Sprintf("probe:{%d}", i))})
 	}
-	if err != nil {
+	if err := s.send(ctx, operations); err != nil {
+		if s.cluster != nil {
+			s.cluster.ReloadState(ctx) // in the background, for the next probe
+		}
 		return 0, err
-	}
-	if len(operations) == 0 {
-		operations = []*operation{{limit: &meter.Limit{Count: 1, Per: time.Second}, key: s.Key("{probe}")}}
 	}
 	start := time.Now()
 	err = s.send(ctx, operations)

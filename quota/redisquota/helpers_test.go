@@ -1,6 +1,7 @@
 package redisquota_test
 
 import (
+	"flag"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
+	flag.Set("test.parallel", "6") // many tests only wait for servers
 	goleak.VerifyTestMain(m)
 }
 

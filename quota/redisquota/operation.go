@@ -52,7 +52,7 @@ func demandMemory(limit *meter.Limit) time.Duration {
 	return min(max(limit.Per, 2*time.Second), time.Minute)
 }
 
-// steady returns the algorithm that a limit has once it is warm. It also picks the script's function.
+// steady returns the algorithm that a limit has once it is warm. It also picks the script's branch.
 func steady(limit *meter.Limit) meter.Algorithm {
 	switch {
 	case limit.Paced:

@@ -73,10 +73,9 @@ func (c *counter) decideAlone(r *record, now, units int64, maxWait time.Duration
 // repay charges Redis for what was admitted without it and still counts.
 // Otherwise the fleet would get the outage's quota a second time.
 func (c *counter) repay(r *record, now int64) {
-	o := c.newOperation(r, 0)
-	o.want, r.asked, o.asked = min(r.share.owed, r.share.alone.Used(now)), o.asked, 0
+	owed := min(r.share.owed, r.share.alone.Used(now))
 	r.share.owed = 0
-	c.store.queue.start(o)
+	c.store.queue.start(&operation{limit: &c.limit, key: r.key, burst: float64(c.limit.Burst), want: owed})
 }
 
 // standIn starts the local count where the shared one was last seen, so that an outage grants no new burst.
@@ -115,6 +114,12 @@ func scaled(limit meter.Limit, part float64, units int64) meter.Limit {
 		limit.Per = min(meter.Span(float64(limit.Per)*stretch), meter.Forever/2)
 	}
 	return limit
+}
+
+func (s *share) owe(verdict meter.Verdict, units int64) {
+	if verdict.OK() && s.alone != nil {
+		s.owed += units
+	}
 }
 
 func (s *share) refund(now, units, mark int64) {
