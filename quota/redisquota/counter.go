@@ -22,6 +22,7 @@ type counter struct {
 	keyStart, identity string
 	clock              meter.Clock
 	records            meter.Table[*record]
+	tap                atomic.Pointer[tap]
 	// recordLife is how long, in nanoseconds, what was learnt of an idle key is believed.
 	recordLife int64
 	// usualShare is the bits of the mean share of recent keys, or 0 if Redis never answered.
@@ -49,12 +50,18 @@ func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
 
 func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Verdict {
 	now := c.clock.Now()
+	if units == 1 {
+		if verdict, drawn := c.tap.Load().draw(key, now); drawn {
+			return verdict
+		}
+	}
 	r := c.lock(key, now)
 	defer r.mu.Unlock()
 	r.asked += units
 	leased := c.terms != nil && units <= c.terms.largestCost
 	if leased {
 		if verdict, decided := c.spend(r, now, units); decided {
+			c.openTap(r, key, now)
 			return verdict
 		}
 	}

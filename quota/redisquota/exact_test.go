@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -137,5 +139,31 @@ func TestClusterKeysSpreadAndExpire(t *testing.T) {
 				t.Errorf("%q never expires, lacks the prefix or holds a client's text", key)
 			}
 		}
+	}
+}
+
+func TestRacingCallersSpendLeasesOnce(t *testing.T) {
+	t.Parallel()
+	const quotaSize, callers, each = 30_000, 4, 6000
+	config := quota.Config{Rate: quota.Rate{Count: quotaSize, Per: 10 * time.Second}, Algorithm: quota.SlidingWindow}
+	store := open(t, redistest.Start(t).URL)
+	store.UseSetClock()
+	store.SetClock(origin) // it stands still, so the window never moves
+	limiters := []*quota.Limiter{limiterOn(t, store, config), limiterOn(t, store, config)}
+	var passed atomic.Int64
+	var group sync.WaitGroup
+	for range callers {
+		for _, limiter := range limiters {
+			group.Go(func() {
+				for i := range each {
+					if units := int64(1 + i%500/499); limiter.Take(t.Context(), "hot", units) == nil {
+						passed.Add(units)
+					}
+				}
+			})
+		}
+	}
+	if group.Wait(); passed.Load() > quotaSize || passed.Load() < 0.9*quotaSize {
+		t.Errorf("%d units passed, want up to %d", passed.Load(), quotaSize)
 	}
 }

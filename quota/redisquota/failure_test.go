@@ -83,7 +83,7 @@ func TestSharedCountingResumes(t *testing.T) {
 		},
 		"cluster replica promoted": func(t *testing.T) (string, func(), func()) {
 			cluster := redistest.StartCluster(t)
-			promote := cluster.AddReplica(t)
+			promote := cluster.AddReplica(t, cluster.Nodes[0])
 			return cluster.URL, func() { cluster.Nodes[0].Kill(); cluster.Nodes[1].Freeze(); cluster.Nodes[2].Freeze() },
 				func() { cluster.Nodes[1].Thaw(); cluster.Nodes[2].Thaw(); promote() }
 		},

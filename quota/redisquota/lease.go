@@ -2,7 +2,6 @@ package redisquota
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,64 +9,6 @@ import (
 
 	"github.com/headroom/headroom/quota/internal/meter"
 )
-
-const (
-	// A lease lasts two renewals, and is sized for one and a half.
-	longestLease = 200 * time.Millisecond
-	leaseCover   = 1.5
-	// Auto leases from leasedRate a second, unless leases or windows would be shorter than shortestLease.
-	leasedRate    = 1000
-	shortestLease = 50 * time.Millisecond
-)
-
-// leaseTerms is how one limit is leased, so that the fleet never exceeds it.
-//
-// A window's units may be spent only in the window, or the slice, that they were
-// counted in, and what is left is returned. A bucket's tokens may be spent for
-// life, and then expire. So up to rate x life of them can be in instances' hands
-// while the bucket is full again, and that much of its burst is held back.
-type leaseTerms struct {
-	life, renewal time.Duration
-	// cover is the size of a lease, in renewals' worth of demand.
-	cover float64
-	// most bounds a lease. A request that costs over largestCost is decided by Redis.
-	most, largestCost int64
-	heldBack          float64
-	// windowed says that leases end with a window or slice, before which nothing is freed.
-	windowed bool
-}
-
-// newLeaseTerms returns nil for a limit that is to be exact.
-func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
-	limit, algorithm := spec.Limit, steady(&spec.Limit)
-	windowed := algorithm == meter.FixedWindow || algorithm == meter.SlidingWindow
-	if leasable := windowed || algorithm == meter.TokenBucket && !spec.Waits; !leasable || spec.Sharing == meter.Exact {
-		if spec.Sharing == meter.Leased {
-			return nil, errors.New("a sliding log, a weighted window or a limit that delays requests cannot be leased; make it exact, or use a token bucket with no wait")
-		}
-		return nil, nil
-	}
-	rate := float64(limit.Count) / limit.Per.Seconds()
-	t := &leaseTerms{life: longestLease, cover: leaseCover, windowed: windowed}
-	step := limit.Per
-	switch algorithm {
-	case meter.TokenBucket:
-		t.life = min(t.life, meter.Span(float64(limit.Burst)/rate/5*float64(time.Second)))
-		t.heldBack, step = rate*t.life.Seconds(), t.life
-	case meter.SlidingWindow:
-		step /= meter.Slices
-	}
-	if spec.Sharing == meter.Auto && (rate < leasedRate || step < shortestLease) {
-		return nil, nil
-	}
-	t.renewal = max(t.life/2, 1)
-	if windowed {
-		t.cover = min(t.cover, 1.25*float64(step)/float64(t.renewal))
-	}
-	t.most = int64(rate * t.life.Seconds())
-	t.largestCost = t.most / 4
-	return t, nil
-}
 
 // lease is the units of one key that this instance holds.
 type lease struct {
@@ -89,6 +30,7 @@ type grant struct{ left, expiresAt, mark int64 }
 
 // spend decides a request from the lease, unless only Redis can say.
 func (c *counter) spend(r *record, now, units int64) (_ meter.Verdict, decided bool) {
+	c.closeTap(r)
 	l := &r.lease
 	held := l.held(now)
 	if units > held && (now >= l.dryUntil || units <= l.latest.Remaining || c.store.down()) {

@@ -20,6 +20,8 @@ type record struct {
 	asked int64
 	share share
 	lease lease
+	// tap is what the lease has lent out, if anything.
+	tap   *tap
 	flood flood
 }
 
