@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,54 +20,21 @@ import (
 // plenty is a rate a second that no benchmark uses up.
 const plenty = 1_000_000_000
 
-// fleet is instances that each have their own store and the same limit.
-type fleet struct {
-	stores   []*redisquota.Store
-	limiters []*quota.Limiter
-}
-
-func newFleet(b *testing.B, size int, url string, config quota.Config, options ...redisquota.Option) *fleet {
-	f := &fleet{}
-	for range size {
-		store, err := redisquota.Open(url, options...)
-		if err != nil {
-			b.Fatal(err)
-		}
-		b.Cleanup(store.Close)
-		config.Name, config.Store = "bench", store
-		limiter, err := quota.New(config)
-		if err != nil {
-			b.Fatal(err)
-		}
-		f.stores, f.limiters = append(f.stores, store), append(f.limiters, limiter)
-	}
-	return f
-}
-
 // newSureFleet is for measuring throughput, where a decision made without Redis would flatter the figure.
 func newSureFleet(b *testing.B, size int, url string, sharing quota.Sharing) *fleet {
 	config := quota.Config{Rate: quota.PerSecond(plenty), Sharing: sharing, OnFailure: quota.RefuseAll}
 	return newFleet(b, size, url, config, redisquota.WithTimeout(5*time.Second))
 }
 
-func (f *fleet) totals() (calls, failures float64, down int) {
-	for _, store := range f.stores {
-		state := store.State()
-		calls, failures = calls+float64(state.Calls), failures+float64(state.Failures)
-		if !state.DownSince.IsZero() {
-			down++
-		}
-	}
-	return calls, failures, down
-}
-
 // closedLoop has callers make b.N decisions in all, and reports their rate and what each cost the server.
-func closedLoop(b *testing.B, server *redistest.Server, callers int, allow func(caller int) bool) {
+func closedLoop(b *testing.B, callers int, allow func(caller int) bool, servers ...*redistest.Server) {
 	serverSeconds := func() (total float64) {
-		info := server.Client.InfoMap(context.Background(), "cpu")
-		for _, field := range []string{"used_cpu_sys", "used_cpu_user"} {
-			seconds, _ := strconv.ParseFloat(info.Item("CPU", field), 64)
-			total += seconds
+		for _, server := range servers {
+			info := server.Client.InfoMap(context.Background(), "cpu")
+			for _, field := range []string{"used_cpu_sys", "used_cpu_user"} {
+				seconds, _ := strconv.ParseFloat(info.Item("CPU", field), 64)
+				total += seconds
+			}
 		}
 		return total
 	}
@@ -101,14 +69,36 @@ func BenchmarkDecisions(b *testing.B) {
 		name := fmt.Sprintf("keys=%d/", distinct)
 		b.Run(name+"redis_rate", func(b *testing.B) {
 			allow := newPeer(b, server, callers)
-			closedLoop(b, server, callers, func(caller int) bool { return allow(keys[caller]) })
+			closedLoop(b, callers, func(caller int) bool { return allow(keys[caller]) }, server)
 		})
 		for i, sharing := range []quota.Sharing{quota.Exact, quota.Leased} {
 			b.Run(name+[]string{"exact", "leased"}[i], func(b *testing.B) {
 				limiter := newSureFleet(b, 1, server.URL, sharing).limiters[0]
-				closedLoop(b, server, callers, func(caller int) bool { return limiter.Allow(keys[caller]) })
+				closedLoop(b, callers, func(caller int) bool { return limiter.Allow(keys[caller]) }, server)
 			})
 		}
+	}
+}
+
+// BenchmarkNewKeys gives each request a key never seen before, on one server and on a cluster of three.
+func BenchmarkNewKeys(b *testing.B) {
+	const callers = 64
+	var serial atomic.Int64
+	server, cluster := redistest.Start(b), redistest.StartCluster(b)
+	clusterClient := goredis.NewClusterClient(&goredis.ClusterOptions{Addrs: []string{cluster.Nodes[0].Addr}, PoolSize: callers})
+	for _, side := range []struct {
+		name    string
+		allow   func(string) bool
+		servers []*redistest.Server
+	}{
+		{"single/redis_rate", newPeer(b, server, callers), []*redistest.Server{server}},
+		{"single/exact", newSureFleet(b, 1, server.URL, quota.Exact).limiters[0].Allow, []*redistest.Server{server}},
+		{"cluster/redis_rate", peerOn(b, clusterClient), cluster.Nodes},
+		{"cluster/exact", newSureFleet(b, 1, cluster.URL, quota.Exact).limiters[0].Allow, cluster.Nodes},
+	} {
+		b.Run(side.name, func(b *testing.B) {
+			closedLoop(b, callers, func(int) bool { return side.allow(strconv.FormatInt(serial.Add(1), 10)) }, side.servers...)
+		})
 	}
 }
 
@@ -118,7 +108,7 @@ func BenchmarkInstances(b *testing.B) {
 	for _, size := range []int{1, 10, 50, 200} {
 		f := newSureFleet(b, size, server.URL, quota.Exact)
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			closedLoop(b, server, 200, func(caller int) bool { return f.limiters[caller%size].Allow("") })
+			closedLoop(b, 200, func(caller int) bool { return f.limiters[caller%size].Allow("") }, server)
 		})
 	}
 }
@@ -146,7 +136,10 @@ func BenchmarkLoneCaller(b *testing.B) {
 }
 
 func newPeer(b *testing.B, server *redistest.Server, connections int) (allow func(key string) bool) {
-	client := goredis.NewClient(&goredis.Options{Addr: server.Addr, PoolSize: connections})
+	return peerOn(b, goredis.NewClient(&goredis.Options{Addr: server.Addr, PoolSize: connections}))
+}
+
+func peerOn(b *testing.B, client goredis.UniversalClient) (allow func(key string) bool) {
 	b.Cleanup(func() { client.Close() })
 	peer := redis_rate.NewLimiter(client)
 	return func(key string) bool {

@@ -1,17 +1,49 @@
 package redis
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9/logging"
-
-	"github.com/headroom/headroom/internal/redistest"
 	"github.com/headroom/headroom/quota"
+	"github.com/headroom/headroom/quota/redisquota"
 )
+
+// fleet is instances that each have their own store and the same limit.
+type fleet struct {
+	stores   []*redisquota.Store
+	limiters []*quota.Limiter
+}
+
+func newFleet(b *testing.B, size int, url string, config quota.Config, options ...redisquota.Option) *fleet {
+	f := &fleet{}
+	for range size {
+		store, err := redisquota.Open(url, options...)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Cleanup(store.Close)
+		config.Name, config.Store = "bench", store
+		limiter, err := quota.New(config)
+		if err != nil {
+			b.Fatal(err)
+		}
+		f.stores, f.limiters = append(f.stores, store), append(f.limiters, limiter)
+	}
+	return f
+}
+
+func (f *fleet) totals() (calls, failures float64, down int) {
+	for _, store := range f.stores {
+		state := store.State()
+		calls, failures = calls+float64(state.Calls), failures+float64(state.Failures)
+		if !state.DownSince.IsZero() {
+			down++
+		}
+	}
+	return calls, failures, down
+}
 
 type traffic struct {
 	offered, passed float64
@@ -52,75 +84,4 @@ func shares(total float64, instances int, heavy float64) []float64 {
 		rates[0] = total * heavy / (heavy + 1)
 	}
 	return rates
-}
-
-// BenchmarkLeases offers 1.5 times a quota of 2,000/s for each instance, and measures once the burst is spent.
-func BenchmarkLeases(b *testing.B) {
-	const length = 2 * time.Second
-	for _, c := range []struct {
-		instances int
-		heavy     float64
-	}{{1, 0}, {10, 0}, {10, 99}, {200, 0}, {200, 99}} {
-		b.Run(fmt.Sprintf("instances=%d/skew=%v", c.instances, c.heavy), func(b *testing.B) {
-			rate := 2000 * float64(c.instances)
-			f := newFleet(b, c.instances, redistest.Start(b).URL, quota.Config{Rate: quota.PerSecond(int64(rate))})
-			rates := shares(1.5*rate, c.instances, c.heavy)
-			f.load(length, rates)
-			for b.Loop() {
-				before, _, _ := f.totals()
-				got := f.load(length, rates)
-				calls, failures, _ := f.totals()
-				b.ReportMetric(got.passed/rate/length.Seconds(), "of-quota")
-				b.ReportMetric(got.offered/(calls-before), "requests/call")
-				b.ReportMetric(failures, "failures")
-			}
-		})
-	}
-}
-
-// BenchmarkOutage offers ten instances twice their quota. It reports what they
-// admit in the two seconds from a fault, and how soon after that all count in Redis again.
-func BenchmarkOutage(b *testing.B) {
-	const instances, length = 10, 2 * time.Second
-	logging.Disable()
-	for _, fault := range []string{"killed", "frozen", "flushed", "failover"} {
-		for _, rate := range []float64{500, 20_000} { // exact and leased
-			b.Run(fmt.Sprintf("%s/rate=%v", fault, rate), func(b *testing.B) {
-				for b.Loop() {
-					url, fail, mend := faulty(b, fault)
-					f := newFleet(b, instances, url, quota.Config{Rate: quota.PerSecond(int64(rate))})
-					rates := shares(2*rate, instances, 0)
-					f.load(length*3/4, rates)
-					var failing sync.WaitGroup
-					failing.Go(fail)
-					got := f.load(length, rates)
-					failing.Wait()
-					mend()
-					mended := time.Now()
-					redistest.Await(b, "recovery", func() bool {
-						_, _, down := f.totals()
-						return down == 0
-					})
-					b.ReportMetric(time.Since(mended).Seconds(), "s-to-resume")
-					b.ReportMetric(got.passed/rate/length.Seconds(), "of-quota")
-					b.ReportMetric(got.longestWait.Seconds()*1e3, "longest-wait-ms")
-				}
-			})
-		}
-	}
-}
-
-func faulty(b *testing.B, fault string) (url string, fail, mend func()) {
-	if fault == "failover" {
-		group := redistest.StartSentinel(b)
-		return group.URL, group.Master.Kill, func() {}
-	}
-	server := redistest.Start(b)
-	switch fault {
-	case "killed":
-		return server.URL, server.Kill, server.Restart
-	case "frozen":
-		return server.URL, server.Freeze, server.Thaw
-	}
-	return server.URL, func() { server.Do("SCRIPT", "FLUSH") }, func() {}
 }

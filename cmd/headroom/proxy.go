@@ -27,7 +27,7 @@ type proxyCommand struct {
 	Admin     string `placeholder:"ADDR" help:"Serve the console at / and metrics at /metrics, such as on localhost:9000."`
 	TokenFile string `placeholder:"FILE" help:"A file with the token that lets the console change things. Default: the variable HEADROOM_CONSOLE_TOKEN."`
 
-	RedisPrefix  string        `default:"headroom" help:"The start of the keys of shared limits, to keep services on one Redis apart."`
+	RedisPrefix  string        `default:"headroom" help:"The start of every key, to keep services on one Redis apart."`
 	RedisTimeout time.Duration `default:"40ms" help:"The longest that a request waits for Redis."`
 
 	TLSCert string        `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Listen with TLS, with this PEM certificate chain."`

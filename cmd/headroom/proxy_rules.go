@@ -40,7 +40,7 @@ func (c *proxyCommand) watchRules(ctx context.Context, guard *headroom.Guard, ca
 		}
 		options, closeStore = append(options, rules.WithStore(store)), store.Close
 		if name, ok := c.rulesInRedis(); ok {
-			source = redisrules.New(store.Client(), name)
+			source = redisrules.New(store, name)
 		}
 	}
 	if live, err = rules.Watch(ctx, guard, source, options...); err != nil {

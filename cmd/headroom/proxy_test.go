@@ -176,7 +176,7 @@ func TestProxyFollowsRulesInRedis(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer store.Close()
-	if err := redisrules.New(store.Client(), "shop").Write(t.Context(), []byte("version: 1\nlimits:\n  - {name: all, rate: 1/h}\n"), ""); err != nil {
+	if err := redisrules.New(store, "shop").Write(t.Context(), []byte("version: 1\nlimits:\n  - {name: all, rate: 1/h}\n"), ""); err != nil {
 		t.Fatal(err)
 	}
 	guardtest.Await(t, "the published limit refuses", func() bool {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/headroom/headroom/quota/redisquota"
 	"github.com/headroom/headroom/rules"
 	"github.com/headroom/headroom/rules/redisrules"
@@ -15,19 +17,24 @@ const publishTimeout = 10 * time.Second
 
 // publishedRules are the flags that say where rules are published.
 type publishedRules struct {
-	Redis string `required:"" placeholder:"URL" env:"HEADROOM_REDIS" help:"The Redis that holds the rules, such as redis://localhost:6379."`
-	Name  string `placeholder:"NAME" help:"The name of the rules, for services that share a Redis. Default: default."`
+	Redis       string `required:"" placeholder:"URL" env:"HEADROOM_REDIS" help:"The Redis that holds the rules, such as redis://localhost:6379."`
+	RedisPrefix string `default:"headroom" help:"The start of every key, as the instances have it."`
+	Name        string `placeholder:"NAME" help:"The name of the rules, for services that share a prefix. Default: default."`
 }
 
 func (p *publishedRules) use(ctx context.Context, action func(context.Context, *redisrules.Source) error) error {
-	store, err := redisquota.Open(p.Redis)
+	logging.Disable() // go-redis logs each failed dial; the command's error says it once
+	store, err := redisquota.Open(p.Redis, redisquota.WithPrefix(p.RedisPrefix))
 	if err != nil {
-		return err
+		return fmt.Errorf("--redis: %w", err)
 	}
 	defer store.Close()
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	return action(ctx, redisrules.New(store.Client(), p.Name))
+	if err := action(ctx, redisrules.New(store, p.Name)); err != nil {
+		return fmt.Errorf("%s: %w", store.State().Name, err)
+	}
+	return nil
 }
 
 type publishCommand struct {

@@ -32,4 +32,7 @@ func TestPublishAndFetch(t *testing.T) {
 	if stored := server.Do("GET", "headroom:v1:rules:default"); stored != third {
 		t.Errorf("the documented key holds %q", stored)
 	}
+	expectRun(t, 1, "nothing is published", "fetch", redis, "--redis-prefix=another")
+	server.Kill()
+	expectRun(t, 1, server.URL+": dial tcp", "publish", rulesFile(t, first), "--redis=redis://:hunter2@"+server.Addr)
 }

@@ -47,10 +47,10 @@ func (c *Cluster) add(t testing.TB, prepare func(*Server)) *Server {
 	return node
 }
 
-// AddReplica gives the first node a replica. Its promote makes that the master, whether or not the first node still runs.
-func (c *Cluster) AddReplica(t testing.TB) (promote func()) {
+// AddReplica gives a node a replica. Its promote makes that the master, whether or not the node still runs.
+func (c *Cluster) AddReplica(t testing.TB, of *Server) (promote func()) {
 	t.Helper()
-	masters, master := c.Nodes, c.Nodes[0].Do("CLUSTER", "MYID")
+	masters, master := c.Nodes, of.Do("CLUSTER", "MYID")
 	replica := c.add(t, func(*Server) {})
 	Await(t, "the replica to join", func() bool { return replica.Client.ClusterReplicate(t.Context(), master).Err() == nil })
 	replica.awaitSync()

@@ -23,7 +23,7 @@ func Example() {
 	}
 	defer store.Close()
 
-	live, err := rules.Watch(ctx, guard, redisrules.New(store.Client(), "shop"), rules.WithStore(store))
+	live, err := rules.Watch(ctx, guard, redisrules.New(store, "shop"), rules.WithStore(store))
 	if err != nil {
 		panic(err)
 	}

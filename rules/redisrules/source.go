@@ -1,7 +1,7 @@
 // Package redisrules keeps a rules file in Redis, so that one change, from the
 // console or the command line, reaches every instance.
 //
-// The text is the string at the key "headroom:v1:rules:NAME". A change is
+// The text is the string at the key "PREFIX:v1:rules:NAME". A change is
 // announced on the channel of the same name, and each instance also reads the
 // key every 5 s, in case it missed that.
 package redisrules
@@ -16,18 +16,18 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/headroom/headroom/quota/redisquota"
 	"github.com/headroom/headroom/rules"
 )
 
 const (
-	keyPrefix = "headroom:v1:rules:"
-	pollTime  = 5 * time.Second
+	pollTime = 5 * time.Second
 	// readTimeout is short because it is how long a service's start waits for a Redis that is down.
 	readTimeout = 2 * time.Second
 )
 
-// ErrNoRules says that nothing was published under the name, or that Redis lost it.
-var ErrNoRules = errors.New("nothing is published in Redis under this name; run headroom publish, or apply rules in the console")
+// errNoRules says that nothing was published under the name, or that Redis lost it.
+var errNoRules = errors.New("nothing is published in Redis under this name; run headroom publish, or apply rules in the console")
 
 // Source is a rules.WritableSource in Redis.
 type Source struct {
@@ -36,11 +36,9 @@ type Source struct {
 }
 
 // New returns the source of the rules called name, or "default" if that is "".
-// Services that share a Redis and not their rules need different names. The
-// client stays the caller's to close, and needs ContextTimeoutEnabled for a
-// frozen server to cost 2 s and not the client's own timeouts.
-func New(client redis.UniversalClient, name string) *Source {
-	return &Source{client, keyPrefix + cmp.Or(name, "default")}
+// It uses the store's connections and prefix, and works until the store is closed.
+func New(store *redisquota.Store, name string) *Source {
+	return &Source{store.Client(), store.Key("rules:" + cmp.Or(name, "default"))}
 }
 
 // Read returns the published text. Its errors wrap rules.ErrNotReady, so a service starts while Redis is down.
@@ -58,7 +56,7 @@ func (s *Source) Read(ctx context.Context) ([]byte, error) {
 func (s *Source) get(ctx context.Context, client redis.Cmdable) ([]byte, error) {
 	text, err := client.GetRange(ctx, s.key, 0, rules.MaxSize).Bytes()
 	if err == nil && len(text) == 0 {
-		return nil, ErrNoRules
+		return nil, errNoRules
 	}
 	return text, err
 }
@@ -68,7 +66,7 @@ func (s *Source) get(ctx context.Context, client redis.Cmdable) ([]byte, error) 
 func (s *Source) Write(ctx context.Context, text []byte, base string) error {
 	swap := func(tx *redis.Tx) error {
 		switch current, err := s.get(ctx, tx); {
-		case errors.Is(err, ErrNoRules):
+		case errors.Is(err, errNoRules):
 		case err != nil:
 			return err
 		case bytes.Equal(current, text): // as when a write is repeated because its reply was lost

@@ -51,7 +51,7 @@ func startWith(t *testing.T, url, name string, options ...redisquota.Option) ins
 	store, err := redisquota.Open(url, options...)
 	must(t, err)
 	t.Cleanup(store.Close)
-	source := redisrules.New(store.Client(), name)
+	source := redisrules.New(store, name)
 	live, err := rules.Watch(t.Context(), guard, source, rules.WithStore(store))
 	must(t, err)
 	t.Cleanup(live.Close)
