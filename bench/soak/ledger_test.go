@@ -50,10 +50,8 @@ func (l *ledger) audit(t *testing.T, snapshot headroom.Snapshot) string {
 		refused += route.Refused
 		l.of(route.Name)
 	}
-	for _, count := range snapshot.Refusals {
-		if !count.Shadow {
-			refused -= count.Count
-		}
+	for _, count := range refusals(snapshot) {
+		refused -= count
 	}
 	if refused != 0 {
 		t.Errorf("refusals by route and by reason differ by %d", int64(refused))
@@ -71,6 +69,16 @@ func (l *ledger) audit(t *testing.T, snapshot headroom.Snapshot) string {
 		rows = append(rows, row)
 	}
 	return markdown.Table(rows)
+}
+
+func refusals(snapshot headroom.Snapshot) map[admit.Reason]uint64 {
+	byReason := map[admit.Reason]uint64{}
+	for _, count := range snapshot.Refusals {
+		if !count.Shadow {
+			byReason[count.Reason] += count.Count
+		}
+	}
+	return byReason
 }
 
 func ended(route admit.RouteState) uint64 {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/internal/load"
 	"github.com/headroom/headroom/internal/redistest"
 )
@@ -24,6 +25,8 @@ const (
 	longestRound = time.Minute
 	// longEnough is twice the time that the bounded tables and histories take to fill.
 	longEnough = 20 * time.Minute
+	// calmRate is below capacity even while the database is halved.
+	calmRate = 100
 	// forever is the patience of clients that never hang up.
 	forever = time.Minute
 )
@@ -43,6 +46,7 @@ func TestSoak(t *testing.T) {
 	faults, random := s.faults(stock), rand.New(rand.NewPCG(1, 1))
 	round := min(*length, longestRound)
 	var sent int
+	var refusedInCalm uint64
 	var heap, goroutines []int
 	for i := range int(*length / round) {
 		plan := load.Plan{Start: time.Now(), Timeout: forever}
@@ -61,8 +65,12 @@ func TestSoak(t *testing.T) {
 			defer close(answered)
 			load.Run(t.Context(), plan, c, func(load.Result) { sent++ })
 		}()
-		for j := range rates {
+		for j, rate := range rates {
+			before := refusals(s.guard.Snapshot())[admit.ReasonOverload]
 			s.suffer(t, faults[(i*len(rates)+j)%len(faults)], phase)
+			if rate <= calmRate {
+				refusedInCalm += refusals(s.guard.Snapshot())[admit.ReasonOverload] - before
+			}
 		}
 		<-answered
 
@@ -83,7 +91,7 @@ func TestSoak(t *testing.T) {
 	if exported := s.scrape(t); exported != counted {
 		t.Errorf("Prometheus got %d requests, and the guard counted %d", exported, counted)
 	}
-	t.Log(history(snapshot))
+	t.Logf("%s\nrefused for overload in calm phases: %d", history(snapshot), refusedInCalm)
 	if *length >= longEnough {
 		expectFlat(t, "heap", heap, 256_000)
 		expectFlat(t, "goroutines", goroutines, 2)
@@ -143,12 +151,6 @@ func history(snapshot headroom.Snapshot) string {
 	for _, breaker := range snapshot.Outgoing.Breakers {
 		fmt.Fprintf(&text, "\nbreaker %s: %d trips", breaker.Name, breaker.Trips)
 	}
-	refusals := map[string]uint64{}
-	for _, count := range snapshot.Refusals {
-		if !count.Shadow {
-			refusals[string(count.Reason)] += count.Count
-		}
-	}
-	fmt.Fprintf(&text, "\nrefusals: %v\nmoves of a cap: %v", refusals, snapshot.LimitChanges)
+	fmt.Fprintf(&text, "\nrefusals: %v\nmoves of a cap: %v", refusals(snapshot), snapshot.LimitChanges)
 	return text.String()
 }

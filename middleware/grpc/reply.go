@@ -3,10 +3,8 @@ package headroomgrpc
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -64,30 +62,6 @@ func (s *server) statusError(ctx context.Context, method string, err error) erro
 	return err
 }
 
-// keepMessage is for a status under headroom.Overloaded or headroom.Ignore. gRPC
-// would take it for wrapped, and put "rpc error: code = ..." into its message.
-func keepMessage(err error) error {
-	_, marked := admit.Marked(err)
-	inner, ok := errors.Unwrap(err).(statusHolder)
-	if marked && ok && inner.Error() == err.Error() {
-		return markedStatus{inner, err}
-	}
-	return err
-}
-
-type statusHolder interface {
-	error
-	GRPCStatus() *status.Status
-}
-
-// markedStatus still has its mark, for an outer guard.
-type markedStatus struct {
-	statusHolder
-	marked error
-}
-
-func (e markedStatus) Unwrap() error { return e.marked }
-
 func (s *server) refusalError(ctx context.Context, method string, refusal *headroom.Refusal) (trailer metadata.MD, err error) {
 	if s.refuse != nil {
 		if err := s.refuse(ctx, method, refusal); err != nil {
@@ -140,20 +114,3 @@ func newReply(key replyKey) *refusalReply {
 func (r *refusalReply) Error() string              { return r.status.Err().Error() }
 func (r *refusalReply) GRPCStatus() *status.Status { return r.status }
 func (r *refusalReply) Unwrap() error              { return &r.refusal }
-
-// replyCache keeps recent replies, because encoding a status's details costs
-// more than the rest of a refusal. A reply evicts any that shares its place.
-type replyCache struct {
-	seed    maphash.Seed
-	replies [256]atomic.Pointer[refusalReply]
-}
-
-func (c *replyCache) get(key replyKey) *refusalReply {
-	place := &c.replies[maphash.Comparable(c.seed, key)%uint64(len(c.replies))]
-	reply := place.Load()
-	if reply == nil || reply.key != key {
-		reply = newReply(key)
-		place.Store(reply)
-	}
-	return reply
-}

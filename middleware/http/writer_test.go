@@ -259,7 +259,7 @@ func TestOnlyTheServersOwnTimeIsLatency(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				guard := guardtest.New(t)
+				guard := guardtest.New(t, headroom.WithoutSystem())
 				guarded, peer := headroomhttp.Middleware(guard)(handler), slowPeer{httptest.NewRecorder(), time.Minute}
 				for range 3 {
 					guarded.ServeHTTP(peer, httptest.NewRequest("POST", "/", peer))
