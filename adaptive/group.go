@@ -38,7 +38,7 @@ type group struct {
 	// Recent means over the group's requests. excess follows the last few.
 	latency, baseline, variance, excess float64
 
-	founded, lastFull, lastSuccess, overtaken float64
+	founded, lostAt, lastFull, lastSuccess, overtaken float64
 	refusingSince                             time.Time
 	refusals                                  [2]*admit.Refusal
 
@@ -133,6 +133,10 @@ func (grp *group) hasRoom(priority admit.Priority) bool {
 // it outlasts a probe and the backlog behind it.
 func (grp *group) patience(favoured bool) float64 {
 	if !grp.impatient() {
+		if b := &grp.belief; b.proven && b.confirmed && grp.lostAt > 0 && grp.gate.now < grp.lostAt+max(5, 100*grp.latency) {
+			// Demand is at about capacity, so the oldest waiters' turn may never come.
+			return clamp(8*grp.latency, 0.1, maxWait)
+		}
 		return clamp(32*grp.latency, 1, maxDoubtfulWait)
 	}
 	wait := max(1.5*grp.baseline, 0.025)
@@ -187,6 +191,7 @@ func (grp *group) turnAway(s *Slot, reason admit.Reason) {
 	grp.dequeue(s)
 	if reason == admit.ReasonOverload {
 		grp.period.refused++
+		grp.lostAt = g.now
 	} else {
 		grp.lose(s)
 	}
@@ -198,6 +203,7 @@ func (grp *group) turnAway(s *Slot, reason admit.Reason) {
 func (grp *group) lose(s *Slot) {
 	if s.manner == Refusable && s.waited > max(8*grp.latency, 0.25) {
 		grp.period.refused++
+		grp.lostAt = grp.gate.now
 	}
 }
 

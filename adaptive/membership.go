@@ -312,7 +312,7 @@ func (g *Gate) takeOnWorkers(r *route) {
 		} else {
 			g.found().take(r, 0)
 			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")
-			r.group.growing = true
+			r.group.growing, r.group.startingUp = true, true
 		}
 	}
 	r.group.workers = true

@@ -57,6 +57,8 @@ type rounds struct {
 	wanted float64
 	// growing says that the last round found no queue, so that a small one can show the same.
 	growing bool
+	// startingUp says that workers have not met a queue yet. Their baseline is rough, so the law would be too slow.
+	startingUp bool
 	// anchor and foot are the rounds at which the present fall and rise of the cap began.
 	anchor, foot reading
 	// pressure is the backlog that demand would have built had nothing been refused.
@@ -91,6 +93,9 @@ func (grp *group) closeCohort(c *cohort) {
 	c.closed, c.inFlight = true, float64(grp.held)
 	if elapsed := grp.gate.now - c.opened; c.opened > 0 && elapsed > 0 {
 		c.inFlight = (grp.area - c.openedArea) / elapsed
+	}
+	if grp.limit < 1 && c == &grp.round && c.size() <= 2 {
+		c.inFlight = min(c.inFlight, grp.limit) // a short round misses the pause after its last request
 	}
 	c.inFlight = max(c.inFlight, minLimit)
 }
@@ -151,7 +156,7 @@ func (grp *group) endRound() {
 			confidence = 1
 		}
 		grp.steer(result, confidence)
-		grp.growing = grp.limit > 1.3*before && result.ratio() < 1.3
+		grp.growing = grp.limit > 1.3*before && (result.ratio() < 1.3 || grp.startingUp)
 		grp.planProbe()
 	}
 	grp.endPeriod(result, grp.limit/before)
@@ -173,13 +178,16 @@ func (grp *group) steer(result reading, confidence float64) {
 	if !math.IsNaN(change.Limit) {
 		wanted *= math.Pow(clamp(change.Limit, minLimit, math.MaxInt32)/wanted, confidence)
 	}
-	if anchor := grp.anchor; anchor.successes > 0 && result.drops == 0 {
+	if anchor := grp.anchor; anchor.successes > 0 && result.drops <= result.successes/4 {
 		// Cut no further until there are samples enough to tell whether cutting helps. A tiny cap gives next to none.
 		floor := min(grp.wanted, deepestCut*anchor.inFlight)
 		if grp.pooled.successes == 0 {
 			floor = min(floor, 2)
 		}
 		wanted = max(wanted, floor)
+	}
+	if grp.startingUp = grp.startingUp && result.ratio() < 1.4 && result.drops == 0; grp.startingUp && result.inFlight > 0.7*grp.limit {
+		wanted, change.Reason = max(wanted, 2*grp.limit), "room"
 	}
 	grp.fitCeiling()
 	reason := change.Reason

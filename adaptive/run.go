@@ -84,7 +84,8 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		r.learn(s, latency, outcome)
 	}
 	switch {
-	case outcome == admit.OutcomeAbandoned && measured && s.overdue:
+	case outcome == admit.OutcomeAbandoned && measured && s.overdue && latency > r.recent:
+		// One given up sooner than others succeed had spent its time elsewhere, perhaps waiting here.
 		outcome = admit.OutcomeOverloaded
 	case outcome > admit.OutcomeOverloaded:
 		outcome = admit.OutcomeIgnored

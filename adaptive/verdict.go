@@ -19,6 +19,8 @@ type belief struct {
 	guessed bool
 	// confirmed says that a probe drained the queue and found the baseline right.
 	confirmed bool
+	// probed says that one has drained it at some time.
+	probed bool
 	// doubts is how many more grid probes must agree before it is. In a fleet, one may be too shallow.
 	doubts int
 	// descending says that the last probe found the baseline far too high.
@@ -130,7 +132,7 @@ func (grp *group) judgeRoutine(above, low reading) {
 	case !b.alone():
 		b.solo--
 	}
-	b.checks = max(b.checks-1, 0)
+	b.checks, b.probed = max(b.checks-1, 0), b.probed || drained
 	if !b.proven && grp.isClearlyBelow(low, above, 0.95) {
 		b.proven = true
 		if onGrid || low.ratio() < 0.8 {
@@ -186,7 +188,7 @@ func (grp *group) judgeRounds(result reading) float64 {
 	// Latency that held while concurrency doubled has no queue in it. That
 	// corrects a baseline a little too low, as one from few samples may be.
 	switch ratio := min(result.ratio(), foot.ratio()); {
-	case result.ratio() > 1.45:
+	case result.ratio() > 1.45 || b.proven && b.probed && !b.raised:
 		grp.foot = reading{}
 	case foot.successes == 0 || result.inFlight < foot.inFlight:
 		grp.foot = result
@@ -198,9 +200,9 @@ func (grp *group) judgeRounds(result reading) float64 {
 	}
 
 	switch fall := result.inFlight / anchor.inFlight; {
-	case result.latency < 1.25*result.baseline+grp.jitter() || result.drops*10 > result.successes || grp.ceiling <= grp.limit:
+	case result.latency < 1.25*result.baseline+grp.jitter() || grp.ceiling <= grp.limit:
 		grp.anchor = reading{}
-	case anchor.successes == 0 || fall > 1 || grp.isClearlyBelow(anchor, result, 0.7):
+	case anchor.successes == 0 || fall > 1 || result.drops*5 > result.successes || grp.isClearlyBelow(anchor, result, 0.7):
 		grp.anchor = result
 	case grp.isClearlyBelow(result, anchor, 0.95) && (!b.proven || b.gridWorks || result.ratio() < anchor.ratio()*math.Sqrt(fall)):
 		grp.anchor = result
