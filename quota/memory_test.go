@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/quota"
@@ -38,8 +39,11 @@ func heapMegabytes() float64 {
 
 func TestMemoryIsBoundedUnderAMillionKeys(t *testing.T) {
 	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.SlidingLog, quota.WarmUp} {
-		before := heapMegabytes()
-		limiter := must(quota.New(quota.Config{Rate: quota.PerHour(3), Algorithm: algorithm, Except: map[string]quota.Rate{"special": quota.PerHour(1)}}))
+		config := quota.Config{Rate: quota.PerHour(3), Algorithm: algorithm, Except: map[string]quota.Rate{"special": quota.PerHour(1)}}
+		if algorithm == quota.WarmUp {
+			config.WarmUp = time.Hour // or on a slow machine the offender would earn more meanwhile
+		}
+		before, limiter := heapMegabytes(), must(quota.New(config))
 		count(5, func() bool { return limiter.Allow("offender") || limiter.Allow("special") })
 		for i := range 1_000_000 {
 			limiter.Allow(strconv.Itoa(i))
