@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/headroom/headroom"
@@ -320,6 +321,13 @@ func TestCallsThatPassTheTapAndNoInterceptorLeakNothing(t *testing.T) {
 	guardtest.AwaitIdle(t, guard)
 }
 
+// encoded is a codec that always sends the same bytes, which spares a client gigabytes of encoding.
+type encoded []byte
+
+func (e encoded) Marshal(any) ([]byte, error) { return e, nil }
+func (encoded) Unmarshal([]byte, any) error   { return nil }
+func (encoded) Name() string                  { return "proto" }
+
 func TestEarlyRefusalComesBeforeDecoding(t *testing.T) {
 	var decoded atomic.Int32
 	count := grpc.ChainUnaryInterceptor(func(ctx context.Context, in any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
@@ -345,9 +353,9 @@ func TestEarlyRefusalComesBeforeDecoding(t *testing.T) {
 	guardtest.Await(t, "the cap is overloaded", func() bool { return guard.RefuseEarly(headroom.Request{Route: unaryMethod}) != nil })
 
 	const calls = 1000
-	large := &testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4_000_000)}}
+	large, _ := proto.Marshal(&testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4_000_000)}})
 	for range calls {
-		_, err := c.UnaryCall(c.ctx, large)
+		_, err := c.UnaryCall(c.ctx, &testpb.SimpleRequest{}, grpc.ForceCodec(encoded(large)))
 		if reason, delay := refusalDetails(err); reason != "headroom/OVERLOAD" || delay <= 0 {
 			t.Fatalf("got %v", err)
 		}

@@ -185,7 +185,7 @@ func TestLongPollThatDetachesHoldsNoSlot(t *testing.T) {
 
 func TestUnreadExpectedBodyIsNotWaitedFor(t *testing.T) {
 	s, _ := startWithOneSlot(t, false, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, strings.Repeat("no ", 5000), 403)
+		http.Error(w, strings.Repeat("no ", 5000), http.StatusForbidden)
 	})
 	if response := s.dial("POST /long HTTP/1.1", "Content-Length: 100", "Expect: 100-continue").reply(); response.StatusCode != 403 || !response.Close {
 		t.Errorf("got %d, close %v", response.StatusCode, response.Close)
