@@ -30,6 +30,8 @@ type Sample struct {
 	Successes, Drops int
 	// CPU is the share in use, 0 to 1, of the container's CPU. Throttling by a quota reads as 1.
 	CPU admit.Reading
+	// StartingUp says that a cap on workers has met no queue yet, and that Baseline is still rough.
+	StartingUp bool
 }
 
 // Change is an algorithm's answer.

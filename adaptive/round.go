@@ -57,7 +57,7 @@ type rounds struct {
 	wanted float64
 	// growing says that the last round found no queue, so that a small one can show the same.
 	growing bool
-	// startingUp says that workers have not met a queue yet. Their baseline is rough, so the law would be too slow.
+	// startingUp says that workers have not met a queue yet.
 	startingUp bool
 	// anchor and foot are the rounds at which the present fall and rise of the cap began.
 	anchor, foot reading
@@ -152,7 +152,7 @@ func (grp *group) endRound() {
 			}
 		}
 		confidence := clamp(math.Sqrt(float64(result.successes+result.drops)/float64(grp.roundSize())), 0.4, 1)
-		if grp.growing && result.ratio() < 1.2 && result.successes > 1 {
+		if grp.growing && (result.ratio() < 1.2 || grp.startingUp) && result.successes > 1 {
 			confidence = 1
 		}
 		grp.steer(result, confidence)
@@ -168,11 +168,12 @@ func (grp *group) steer(result reading, confidence float64) {
 		grp.level = reading{}
 	}
 	grp.last, grp.level, grp.outage = result, grp.level.merge(result, grp.roundSize()), outage{}
+	grp.startingUp = grp.startingUp && result.ratio() < 1.4 && result.drops == 0
 	change := grp.law.Update(Sample{
 		Limit: grp.wanted, InFlight: result.inFlight,
 		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
 		Throughput: result.throughput(), Successes: result.successes, Drops: result.drops,
-		CPU: grp.gate.cpu(),
+		CPU: grp.gate.cpu(), StartingUp: grp.startingUp,
 	})
 	wanted := grp.wanted
 	if !math.IsNaN(change.Limit) {
@@ -185,9 +186,6 @@ func (grp *group) steer(result reading, confidence float64) {
 			floor = min(floor, 2)
 		}
 		wanted = max(wanted, floor)
-	}
-	if grp.startingUp = grp.startingUp && result.ratio() < 1.4 && result.drops == 0; grp.startingUp && result.inFlight > 0.7*grp.limit {
-		wanted, change.Reason = max(wanted, 2*grp.limit), "room"
 	}
 	grp.fitCeiling()
 	reason := change.Reason

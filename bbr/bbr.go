@@ -38,7 +38,7 @@ func (law) Update(s adaptive.Sample) adaptive.Change {
 	if latency > allowed {
 		return adaptive.Change{Limit: min(limit, s.Limit), Reason: "queueing"}
 	}
-	if latency < 1.1*baseline {
+	if latency < 1.1*baseline || s.StartingUp {
 		limit = max(limit, 2*s.InFlight)
 	}
 	// A cap that demand left unfilled says nothing against itself.
