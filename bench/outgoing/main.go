@@ -1,6 +1,6 @@
 // Command outgoing scores the protection of outgoing calls on loopback sockets,
-// beside plain retries and failsafe-go. The three run side by side on the same
-// arrivals; their handlers only sleep, so they do not compete for CPU.
+// beside plain retries and failsafe-go. The stacks run side by side on the same
+// arrivals. Their handlers only sleep, but a case needs a third of a CPU to spare.
 //
 //	go run ./outgoing            # every case
 //	go run ./outgoing chain hang # some
