@@ -24,7 +24,8 @@ const (
 // connection is a client, and how to speak of it without its passwords.
 type connection struct {
 	client redis.UniversalClient
-	// cluster is client, if that is a cluster's.
+	// Either server or cluster is client.
+	server    *redis.Client
 	cluster   *redis.ClusterClient
 	name      string
 	passwords []string
@@ -56,15 +57,20 @@ func connect(text string, config *config) (*connection, error) {
 			query.Set(name, value)
 		}
 	}
+	if query.Get("pool_size") == "1" {
+		query.Set("pool_size", "2") // the store keeps one for itself
+	}
 	l.plain.RawQuery = query.Encode()
 	switch l.topology {
 	case "sentinel":
-		c.client, err = l.sentinelClient(config.tls)
+		c.server, err = l.sentinelClient(config.tls)
+		c.client = c.server
 	case "cluster":
 		c.cluster, err = l.clusterClient(config.tls)
 		c.client = c.cluster
 	default:
-		c.client, err = l.singleClient(config.tls)
+		c.server, err = l.singleClient(config.tls)
+		c.client = c.server
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the URL cannot be used: %s", c.redact(err.Error()))

@@ -130,6 +130,20 @@ func TestFlushedScriptIsSentAgainAndChargesOnce(t *testing.T) {
 	}
 }
 
+func TestDroppedConnectionsAreNoOutageAndLeakNothing(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	f := newFleet(t, 1, server.URL+"?pool_size=1", quota.Config{Rate: perYear(10)})
+	for range 10 {
+		server.Do("CLIENT", "KILL", "TYPE", "normal")
+		expectAllowed(t, f.limiters[0], "", 1, 1)
+	}
+	expectAllowed(t, f.limiters[0], "", 3, 0)
+	if err := f.stores[0].Client().Ping(t.Context()).Err(); err != nil || f.stores[0].State().Failures > 0 {
+		t.Errorf("got %v and %+v", err, f.stores[0].State())
+	}
+}
+
 // lossyProxy passes traffic to a server. Once lose is set, it hangs up in place of the next script's reply.
 func lossyProxy(t *testing.T, target string, lose *atomic.Bool) (address string) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -173,10 +187,9 @@ func TestLostReplyIsChargedOnce(t *testing.T) {
 			f := newFleet(t, 1, "redis://"+address+"?max_retries="+retries, quota.Config{Rate: perYear(10)})
 			lose.Store(true)
 			expectAllowed(t, f.limiters[0], "", 1, 1)
-			if failed := f.stores[0].State().Failures > 0; lose.Load() || failed != (retries == "-1") {
+			if lose.Load() || f.stores[0].State().Failures > 0 {
 				t.Errorf("no reply was lost, or the resend did not happen: %+v", f.stores[0].State())
 			}
-			redistest.Await(t, "recovery", f.up)
 			expectAllowed(t, f.limiters[0], "", 20, 9)
 		})
 	}

@@ -122,8 +122,12 @@ func (s *Store) probe(ctx context.Context, failed []*operation) (took time.Durat
 	return time.Since(start), err
 }
 
+func timedOut(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
 func (s *Store) explain(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+	if timedOut(err) {
 		return fmt.Sprintf("no answer within %v", s.timeout)
 	}
 	cause := strings.ToValidUTF8(s.redact(err.Error()), "?")

@@ -17,8 +17,25 @@ func (s *Store) send(ctx context.Context, operations []*operation) error {
 	if s.cluster != nil {
 		return s.sendToCluster(ctx, operations)
 	}
-	call := s.newCall(s.receiptKey, operations)
-	return call.read(s.script.Run(ctx, s.client, call.keys, call.packed))
+	return s.sendToServer(ctx, s.newCall(s.receiptKey, operations))
+}
+
+// sendToServer keeps a connection, as the pool's check of one costs a lone caller
+// a system call. If that has gone bad, the call is sent again through the pool.
+func (s *Store) sendToServer(ctx context.Context, call call) error {
+	if s.kept == nil {
+		s.kept = s.server.Conn()
+	}
+	err := call.read(s.script.Run(ctx, s.kept, call.keys, call.packed))
+	if err == nil {
+		return nil
+	}
+	_ = s.kept.Close() // it only returns the connection, or drops it
+	s.kept = nil
+	if timedOut(err) {
+		return err
+	}
+	return call.read(s.script.Run(ctx, s.server, call.keys, call.packed))
 }
 
 // sendToCluster makes a call for each key, as a script may touch only one slot.

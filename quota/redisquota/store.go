@@ -66,6 +66,7 @@ type Store struct {
 	script *redis.Script
 	// instance tells this store's receipts from those of the rest of the fleet.
 	instance, receiptKey string
+	kept                 *redis.Conn
 	sequence             uint64
 	queue                queue
 
