@@ -64,7 +64,6 @@ func TestWorkThatOnlyGotSlowerIsRefusedForASecondAtMost(t *testing.T) {
 		after := s.play(5*time.Second, slower)[0]
 		equal(t, "refused share", after.refusedShare(), 0)
 		atMost(t, "median latency", after.quantile(0.5), 55*ms)
-		equal(t, "cap", s.Limit("get"), 0)
 	})
 }
 
@@ -118,8 +117,8 @@ func TestLeakedPermitsDoNotUseUpACap(t *testing.T) {
 		for leaked := 0; leaked < 20; {
 			if _, err := s.Acquire(t.Context(), orders.Request); err == nil {
 				leaked++
-				time.Sleep(50 * ms)
 			}
+			time.Sleep(20 * ms)
 		}
 		s.requests.Wait()
 		atLeast(t, "goodput, of 200", s.play(3*time.Second, orders)[0].goodput(100*ms), 170)

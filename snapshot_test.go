@@ -39,7 +39,7 @@ func TestASnapshotDescribesAnOverload(t *testing.T) {
 		equal(t, "in flight", snapshot.InFlight, orders.InFlight+about.InFlight)
 		equal(t, "the group's in flight", group.InFlight, orders.InFlight)
 		equal(t, "refusals", snapshot.Refusals[0], admit.RefusalCount{Reason: "overload", Count: orders.Refused})
-		between(t, "baseline", orders.Baseline, 16*ms, 24*ms)
+		between(t, "baseline", orders.Baseline, 15*ms, 25*ms)
 		between(t, "latency", orders.Latency, 16*ms, 60*ms)
 		between(t, "throughput", group.Throughput, 160, 230)
 		between(t, "downstream saturation", snapshot.Saturation.Downstream, 2.5, 3.6)

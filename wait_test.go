@@ -35,6 +35,10 @@ func (s *service) consume(duration time.Duration, request headroom.Request, work
 	group, _ := s.Group(ctx, request)
 	result := &backlog{}
 	for i := 0; ctx.Err() == nil; i++ {
+		if i == 50_000 { // with no cap the loop never blocks, and virtual time stands still
+			s.t.Errorf("%d jobs started: the cap does not hold", i)
+			break
+		}
 		group.Go(func() error {
 			result.count(1, 0)
 			defer result.count(-1, 1)

@@ -55,7 +55,10 @@ func hostCores() []coreTime {
 	cores := make([]coreTime, len(times))
 	for i, t := range times {
 		// User and Nice already hold the time given to guests.
-		busy := t.User + t.Nice + t.System + t.Irq + t.Softirq + t.Steal
+		busy := t.User + t.Nice + t.System + t.Softirq + t.Steal
+		if runtime.GOOS != "windows" { // where System holds it already
+			busy += t.Irq
+		}
 		cores[i] = coreTime{t.CPU, busy, busy + t.Idle + t.Iowait}
 	}
 	return cores
