@@ -84,6 +84,8 @@ func TestBystandersAreOnTime(t *testing.T) { expectFirstRouteOnTime(t, "sick-rou
 
 func TestCriticalRequestsAreOnTime(t *testing.T) { expectFirstRouteOnTime(t, "priority", 0.99) }
 
+func TestQuietTenantsAreOnTime(t *testing.T) { expectFirstRouteOnTime(t, "noisy-tenant", 0.99) }
+
 func TestNoRouteOfASharedPoolStarves(t *testing.T) {
 	t.Parallel()
 	result := run(t, named(t, "shared-pool"), sim.Options{})
