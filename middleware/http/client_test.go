@@ -379,3 +379,34 @@ func TestDefaultResultOfAGRPCReply(t *testing.T) {
 func (d *dependency) state() admit.DependencyState {
 	return d.guard.Snapshot().Outgoing.Dependencies[0]
 }
+
+func TestAnUpgradedReplyIsStillAConnection(t *testing.T) {
+	d := startDependency(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+		text, _ := io.ReadAll(conn)
+		conn.Write(text)
+	})
+	r := d.request(t.Context(), http.MethodGet, nil)
+	r.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
+	response, err := d.Do(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	conn, ok := response.Body.(interface {
+		io.Writer
+		CloseWrite() error
+	})
+	if !ok || d.state().Success != 1 {
+		t.Fatalf("the body is a %T; %+v", response.Body, d.state())
+	}
+	io.WriteString(conn, "hello")
+	if err := conn.CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := io.ReadAll(response.Body); string(text) != "hello" {
+		t.Errorf("got %q, %v", text, err)
+	}
+}
