@@ -131,3 +131,9 @@ func TestAnUnreachableLatencyTargetStillLetsWorkThrough(t *testing.T) {
 		expectFinite(t, s.Snapshot())
 	}, headroom.WithLatencyTarget(ms))
 }
+
+func TestALawThatPanicsLeavesTheGuardWorking(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		atLeast(t, "goodput, of 200", s.play(time.Second, s.overload("orders"))[0].goodput(time.Second), 100)
+	}, withLaw(func(adaptive.Sample) adaptive.Change { panic("in a law") }))
+}

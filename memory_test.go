@@ -133,3 +133,14 @@ func TestMemoryAndSlotsAfterAHundredThousandCancelledWaiters(t *testing.T) {
 		atMost(t, "bytes", liveBytes()-before, 2*megabyte)
 	}, headroom.WithMaxLimit(1))
 }
+
+func TestMemoryOfTenantsCutFromLargeStrings(t *testing.T) {
+	before := liveBytes()
+	simulateAlone(t, func(t *testing.T, s *service) {
+		for i := range 20 {
+			body := strconv.Itoa(i) + strings.Repeat("x", megabyte)
+			s.try(headroom.Request{Tenant: body[:10]})
+		}
+		atMost(t, "bytes", liveBytes()-before, 2*megabyte)
+	})
+}

@@ -125,3 +125,7 @@ func expectWorkersCapped(t *testing.T, request headroom.Request) {
 }
 
 func TestWorkersThatBeganInShadowFindTheirCapWhenEnforced(t *testing.T) { expectWorkersCapped(t, job) }
+
+func TestWorkersOnARouteThatWasOverloadedInShadowFindTheirCap(t *testing.T) {
+	expectWorkersCapped(t, headroom.Request{Route: "orders"})
+}

@@ -144,3 +144,27 @@ func TestLongCallsAreProtected(t *testing.T) {
 		atLeast(t, "goodput, of 2", s.play(15*time.Minute, reports)[0].goodput(50*time.Second), 1.6)
 	})
 }
+
+func TestErrorsMarkedOverloadedLowerTheCap(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		// This dependency has no queue: it turns away at once what its 10 slots cannot take.
+		slots := make(pool, 10)
+		calls := on("get", 750, func(ctx context.Context, size float64) error {
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+				return waits(40*ms)(ctx, size)
+			default:
+				time.Sleep(ms)
+				return headroom.Overloaded(errFailed)
+			}
+		})
+		s.play(2*time.Second, calls.at(60))
+		s.play(2*time.Second, calls)
+		before := guardtest.Route(s.Guard, "get")
+		surge := s.play(4*time.Second, calls)[0]
+		after := guardtest.Route(s.Guard, "get")
+		atLeast(t, "goodput, of 250", surge.goodput(time.Second), 200)
+		atMost(t, "calls that the dependency turned away, of 2,000 too many", after.Overloaded-before.Overloaded, 1000)
+	})
+}

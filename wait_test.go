@@ -268,3 +268,34 @@ func TestAGroupThatSkippedAJobSaysSo(t *testing.T) {
 		equal(t, "on a closed guard", skipped(t.Context()), "closed")
 	})
 }
+
+func TestFailingJobsDoNotOpenTheCap(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		query := make(pool, 4).holds(20 * ms)
+		s.consume(2*time.Second, job, query)
+		// The database refuses connections for a while, and each job is put back.
+		var jobs sync.WaitGroup
+		for range 5000 {
+			permit, _ := s.Wait(t.Context(), job)
+			jobs.Go(func() { permit.Done(fails(5*ms)(t.Context(), 1)) })
+		}
+		jobs.Wait()
+		atMost(t, "most at once when it is back", s.consume(time.Second, job, query).most, 16)
+	})
+}
+
+func TestEachOfManyKindsOfJobGetsOn(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		for i := range 20 {
+			permit, _ := s.Wait(t.Context(), headroom.Request{Route: "job-" + strconv.Itoa(i)})
+			permit.Done(waits(100*ms)(t.Context(), 1))
+		}
+		// Their idle caps must not hold back requests, or stand in the way of protecting them.
+		orders := s.overload("orders")
+		s.requests.Go(func() {
+			emails := s.consume(4*time.Second, headroom.Request{Route: "job-0"}, make(pool, 10).holds(100*ms))
+			atLeast(t, "jobs done on a pool of their own, of 400", emails.done, 320)
+		})
+		atLeast(t, "goodput, of 200", s.play(4*time.Second, orders)[0].goodput(100*ms), 170)
+	})
+}

@@ -8,7 +8,7 @@ import (
 
 // Algorithm is a law that moves one cap. The gate makes one for each group of
 // routes that it caps, and calls it under its lock: Update must be quick and
-// must not call the gate.
+// must not call the gate. If it panics, the cap stays and an event says so.
 type Algorithm interface {
 	// Update returns the cap for the next round. The gate keeps the cap's
 	// fraction and holds it within Settings.MinLimit and MaxLimit.

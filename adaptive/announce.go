@@ -40,6 +40,15 @@ func (grp *group) announce(before, after float64, reason, why string) {
 	})
 }
 
+func (grp *group) announcePanic(value any) {
+	if g, limit := grp.gate, formatLimit(grp.limit); g.publish != nil {
+		g.publish(admit.Event{
+			Kind: admit.EventLimit, Subject: grp.name, Old: limit, New: limit, Reason: "law_panicked",
+			Message: fmt.Sprintf("cap stays %s: the algorithm panicked: %v", limit, value),
+		})
+	}
+}
+
 func (grp *group) setOverloaded(overloaded bool) {
 	g := grp.gate
 	if overloaded == grp.overloaded() {

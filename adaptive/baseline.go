@@ -61,7 +61,11 @@ func (r *route) enrol(s *Slot) {
 		}
 		s.inflation = grp.level.ratio()
 	}
-	if float64(r.lesson.size()) < clamp(r.weight, firstLesson, r.settledWeight()) {
+	size := clamp(r.weight, firstLesson, r.settledWeight())
+	if r.mix.studying {
+		size = mixLesson
+	}
+	if float64(r.lesson.size()) < size {
 		s.lesson = r.lesson.add(s.start, 0)
 	}
 }
@@ -83,6 +87,8 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 	}
 	timeout := r.timeouts / float64(lesson.drops)
 	switch typical := lesson.latency / float64(lesson.successes); {
+	case r.mix.studying:
+		r.endStudy()
 	case lesson.drops >= 6 && lesson.drops >= 3*lesson.successes && (r.mean == 0 && lesson.successes == 0 || max(r.mean, 0.01) < timeout && timeout < 1.7*cmp.Or(r.mean, typical)):
 		// Nearly all time out and the rest barely make it: the route has only ever been seen overloaded.
 		r.set(timeout/4, priorSpread, 0)

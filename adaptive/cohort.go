@@ -16,6 +16,8 @@ type cohort struct {
 	latency, baseline, squares, excessSquares float64 // sums over successes
 	runningStarts, runningBaseline            float64
 	opened, openedArea                        float64
+	// lopsided says that a few members take most of the time, so the last tenth cannot be guessed.
+	lopsided bool
 	// inFlight is the group's mean concurrency while the cohort was open.
 	inFlight float64
 }
@@ -67,6 +69,9 @@ func (c *cohort) succeed(latency, baseline float64) {
 
 // complete reports whether enough has finished to judge, without waiting for the tail.
 func (c *cohort) complete() bool {
+	if c.lopsided && c.running*50 > c.size() {
+		return false
+	}
 	return c.closed && c.running*10 <= c.size() && (c.running == 0 || c.runningBaseline*4 <= c.baseline+c.runningBaseline)
 }
 

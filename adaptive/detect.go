@@ -44,7 +44,7 @@ type sharedSuspicion struct {
 // weighSlow counts an overdue or dropped request.
 func (g *Gate) weighSlow(s *Slot) {
 	r := s.route
-	if r.group.adaptive() {
+	if r.group.adaptive() || r.excusesSlow() {
 		return
 	}
 	r.suspicion.slowStart = max(r.suspicion.slowStart, s.start)

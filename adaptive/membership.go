@@ -262,6 +262,7 @@ func (grp *group) take(r *route, belongs float64) {
 		grp.queue.add(s)
 	}
 	r.suspicion = routeSuspicion{}
+	r.mix.studying, r.mix.quick = false, 0
 	r.standing.belongs = belongs
 	if grp.adaptive() {
 		grp.members = append(grp.members, r)
@@ -311,9 +312,12 @@ func (g *Gate) takeOnWorkers(r *route) {
 			g.groupWithExcess([]*route{r}, 0, 0).take(r, 0)
 		} else {
 			g.found().take(r, 0)
-			r.group.setLimit(max(firstLimit, float64(r.held)), "workers", "workers on "+r.name+" start small")
-			r.group.growing, r.group.startingUp = true, true
 		}
 	}
-	r.group.workers = true
+	grp := r.group
+	// A group that was founded in shadow mode has no cap yet either.
+	if grp.workers = true; grp.wanted == 0 || math.IsInf(grp.limit, 1) {
+		grp.setLimit(max(firstLimit, float64(grp.held)), "workers", "workers on "+r.name+" start small")
+		grp.growing, grp.startingUp = true, true
+	}
 }

@@ -84,7 +84,7 @@ func (grp *group) enrol(s *Slot) {
 	if c.opened == 0 {
 		c.opened, c.openedArea = s.start, grp.area
 	}
-	s.assumed = s.route.mean
+	s.assumed, c.lopsided = s.route.mean, c.lopsided || s.route.spread > lopsidedSpread
 	s.cohort = c.add(s.start, s.assumed)
 }
 
@@ -105,6 +105,8 @@ func (grp *group) roundSize() int { return int(clamp(12+100*grp.spread(), 16, 12
 
 func (grp *group) stepRound() {
 	c, now := &grp.round, grp.gate.now
+	// A dependency may turn some away at once, so the others get time to succeed.
+	failing := c.drops >= 2 && c.successes == 0 && now > c.opened+1.5*grp.baseline
 	switch {
 	case grp.probe.low.complete():
 		grp.endProbe()
@@ -116,12 +118,12 @@ func (grp *group) stepRound() {
 		elapsed, size := now-c.opened, c.size()
 		enough := c.seen() >= grp.roundSize() || grp.growing && size >= grp.roundSize()/4
 		// A quiet group makes do with fewer samples, and moves its cap less.
-		slow := size >= 4 && elapsed > 8*grp.latency || size >= 1 && elapsed > 32*grp.baseline || c.drops >= 2 && c.successes == 0
+		slow := size >= 4 && elapsed > 8*grp.latency || size >= 1 && elapsed > 32*grp.baseline || failing
 		if (enough || slow) && elapsed > max(grp.latency/3, 0.005) {
 			grp.closeCohort(c)
 		}
 	}
-	if c.complete() || c.closed && c.successes == 0 && c.drops >= 2 {
+	if c.complete() || c.closed && failing {
 		grp.endRound()
 		grp.restartRound()
 	}
@@ -139,7 +141,8 @@ func (grp *group) endRound() {
 	case result.successes == 0 && result.drops > 0:
 		grp.fail()
 	case result.successes == 0:
-		if c.ignored > c.lateIgnored && grp.queue.size > 0 {
+		// Workers that fail fast would open their cap without end, and nobody is refused if they wait.
+		if c.ignored > c.lateIgnored && grp.queue.size > 0 && (!grp.workers || grp.queue.refusable > 0) {
 			grp.setLimit(2*grp.limit, "room", "requests on "+grp.subject()+" end promptly")
 		}
 	default:
@@ -169,7 +172,7 @@ func (grp *group) steer(result reading, confidence float64) {
 	}
 	grp.last, grp.level, grp.outage = result, grp.level.merge(result, grp.roundSize()), outage{}
 	grp.startingUp = grp.startingUp && result.ratio() < 1.4 && result.drops == 0
-	change := grp.law.Update(Sample{
+	change := grp.askLaw(Sample{
 		Limit: grp.wanted, InFlight: result.inFlight,
 		Latency: duration(result.latency), Baseline: duration(result.baseline), Jitter: duration(grp.jitter()),
 		Throughput: result.throughput(), Successes: result.successes, Drops: result.drops,
@@ -197,6 +200,17 @@ func (grp *group) steer(result reading, confidence float64) {
 		grp.setLimit(wanted, reason, "")
 	}
 	grp.wanted = wanted
+}
+
+// askLaw holds the cap still if the law panics. The panic would leave the gate locked.
+func (grp *group) askLaw(sample Sample) (change Change) {
+	defer func() {
+		if value := recover(); value != nil {
+			change = Change{Limit: sample.Limit}
+			grp.announcePanic(value)
+		}
+	}()
+	return grp.law.Update(sample)
 }
 
 // endPeriod updates the rates, and from them whether the group is overloaded.

@@ -38,6 +38,7 @@ type route struct {
 	dip       dip
 	suspicion routeSuspicion
 	surge     surge
+	mix       mix
 	standing  standing
 	history   demandHistory
 	recent    float64 // mean latency of late

@@ -93,6 +93,9 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 	if !measured {
 		return outcome
 	}
+	if outcome == admit.OutcomeSuccess {
+		g.weighMix(s, latency)
+	}
 	s.leaveCohort(latency, outcome)
 	if s.surging {
 		g.weighSurge(s, true)
@@ -113,6 +116,7 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		}
 	case admit.OutcomeOverloaded:
 		r.group.period.drops++
+		r.abandonStudy()
 		if s.waited < latency/4 { // or else the gate's own queue used up the caller's time
 			g.troubleAt = g.now
 		}
@@ -146,6 +150,8 @@ func (g *Gate) attend(s *Slot) {
 			age /= 4 // a better baseline is on its way
 		}
 		g.agenda.set(s, g.now+min(look, r.nextLook(age)))
+		s.overtaken = s.overtaken || s.passed && s.overdue
+		s.passed = s.overdue && r.mix.quickStart > s.start
 		if s.surging {
 			g.weighSurge(s, age < r.surgeMark()-soonestLook)
 		}

@@ -39,7 +39,9 @@ type timing struct {
 	overdue bool
 	// surging is set until a request of a surge has been counted in it.
 	surging bool
-	inDip   bool
+	// passed is set once a later request has been quick, and overtaken if it then still runs half as long again.
+	passed, overtaken bool
+	inDip             bool
 	// pooled makes it a witness for the suspicion that routes share.
 	pooled bool
 	// stands is how many requests it stands for, itself included, when only some are timed.

@@ -1,10 +1,10 @@
 package adaptive
 
 import (
+	"bytes"
 	"cmp"
 	"hash/maphash"
 	"slices"
-	"strings"
 
 	"github.com/headroom/headroom/admit"
 )
@@ -28,8 +28,10 @@ type tenantTable struct {
 
 type tenantEntry struct {
 	key                      uint64
-	name                     string
 	claim, requests, refused float64
+	// name is a copy, because the caller's string may be part of a large buffer.
+	name       [maxNameBytes]byte
+	nameLength int
 }
 
 func (t *tenantTable) key(tenant string) uint64 {
@@ -66,10 +68,9 @@ func (t *tenantTable) count(tenant string, n int) uint64 {
 		e.claim += requests
 		e.requests += requests
 	} else if len(t.entries) < trackedTenants {
-		if len(tenant) > maxNameBytes {
-			tenant = strings.Clone(tenant[:maxNameBytes])
-		}
-		t.entries = append(t.entries, tenantEntry{key: key, name: tenant, claim: requests, requests: requests})
+		t.entries = append(t.entries, tenantEntry{key: key, claim: requests, requests: requests})
+		e := &t.entries[len(t.entries)-1]
+		e.nameLength = copy(e.name[:], tenant)
 	} else {
 		for i := range t.entries {
 			t.entries[i].claim -= requests
@@ -87,11 +88,11 @@ func (t *tenantTable) refused(key uint64) {
 
 func (t *tenantTable) heaviest() []admit.TenantState {
 	entries := slices.SortedFunc(slices.Values(t.entries), func(a, b tenantEntry) int {
-		return cmp.Or(cmp.Compare(b.requests, a.requests), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(b.requests, a.requests), bytes.Compare(a.name[:], b.name[:]))
 	})
 	var states []admit.TenantState
 	for _, e := range entries {
-		name, share := cleanName(e.name), e.requests/t.total
+		name, share := cleanName(string(e.name[:e.nameLength])), e.requests/t.total
 		known := slices.ContainsFunc(states, func(s admit.TenantState) bool { return s.Name == name })
 		if len(states) < shownTenants && share >= 0.01 && !known {
 			states = append(states, admit.TenantState{Name: name, Share: share, RefusedShare: min(e.refused/e.requests, 1)})

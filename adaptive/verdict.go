@@ -240,7 +240,8 @@ func (grp *group) isClearlyBelow(low, high reading, share float64) bool {
 }
 
 func (grp *group) isBelowBaseline(result reading, errors float64) bool {
-	return result.successes >= 4 && math.Log(0.97/result.ratio()) > errors*grp.doubt(result)
+	// A short run of a mix may hold only its quick kind.
+	return float64(result.successes) >= clamp(8*grp.spread(), 4, 64) && math.Log(0.97/result.ratio()) > errors*grp.doubt(result)
 }
 
 // doubt is the relative standard error of a latency. A few samples of a heavy
