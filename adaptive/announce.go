@@ -103,3 +103,26 @@ func formatLimit(limit float64) string {
 	}
 	return strconv.FormatFloat(limit, 'f', 0, 64)
 }
+
+func (grp *group) describeLatency(rising bool) string {
+	if grp.last.successes == 0 {
+		return "requests on " + grp.subject() + " are overdue"
+	}
+	if rising {
+		return fmt.Sprintf("latency on %s is only %.1f times its baseline, so there is room", grp.subject(), grp.last.ratio())
+	}
+	return fmt.Sprintf("latency on %s is %.1f times its baseline", grp.subject(), grp.last.ratio())
+}
+
+// subject names the group's routes in a sentence.
+func (grp *group) subject() string {
+	switch len(grp.members) {
+	case 0:
+		return "all routes"
+	case 1:
+		return grp.members[0].name
+	case 2:
+		return grp.members[0].name + " and " + grp.members[1].name
+	}
+	return fmt.Sprintf("%s and %d other routes", grp.members[0].name, len(grp.members)-1)
+}

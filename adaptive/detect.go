@@ -1,7 +1,6 @@
 package adaptive
 
 import (
-	"fmt"
 	"math"
 	"slices"
 )
@@ -179,17 +178,4 @@ func (grp *group) makeRoom(before int) {
 	case inDoubt:
 		grp.setLimit(grp.limit+joined, "congestion", "more routes are overdue")
 	}
-}
-
-// subject names the group's routes in a sentence.
-func (grp *group) subject() string {
-	switch len(grp.members) {
-	case 0:
-		return "all routes"
-	case 1:
-		return grp.members[0].name
-	case 2:
-		return grp.members[0].name + " and " + grp.members[1].name
-	}
-	return fmt.Sprintf("%s and %d other routes", grp.members[0].name, len(grp.members)-1)
 }

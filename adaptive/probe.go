@@ -61,23 +61,8 @@ func (p *probe) open(now float64) *cohort {
 	return nil
 }
 
-func (grp *group) onset() bool { return grp.probe.phase != notProbing && grp.probe.kind == onsetProbe }
-
 // probeSize is the number of samples that gives a mean to about 12%.
 func (grp *group) probeSize() int { return int(clamp(8+60*grp.spread(), 8, 80)) }
-
-func (grp *group) beginOnset() {
-	if p := &grp.probe; !grp.gate.shadow {
-		p.phase, p.kind, p.from, p.at = probingHigh, onsetProbe, 0, 0
-		p.cold, p.joined = grp.isCold(), 0
-		if g := grp.gate; p.cold || g.now-g.born < 200*grp.baseline {
-			g.troubleAt = g.now
-		}
-		p.high.reset()
-		p.low.reset()
-		grp.restartRound()
-	}
-}
 
 func (grp *group) stepProbe() {
 	p, now := &grp.probe, grp.gate.now
@@ -110,46 +95,6 @@ func (grp *group) stepProbe() {
 	}
 }
 
-// stepHigh measures the trouble that founded the group, and lowers the cap once
-// fresh requests share it. If they do not, it was a pause and is over.
-func (grp *group) stepHigh() {
-	high := &grp.probe.high
-	if !high.closed {
-		if high.seen() < grp.probeSize()/2 {
-			return
-		}
-		grp.closeCohort(high)
-		grp.setLimit(1.1*max(high.inFlight, float64(grp.held), 1), "congestion", "")
-	}
-	switch {
-	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size(), high.inFlight/3 > 1.5*grp.usualHeld()+2:
-		grp.probe.phase = probingLow
-		grp.takeInSuspects()
-		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
-	case !high.complete():
-	case grp.queue.size > grp.held:
-		// It may be the cap that has brought latency down.
-		grp.probe.phase, grp.growing = notProbing, true
-		grp.restartRound()
-	default:
-		grp.lift("recovered", "latency on "+grp.subject()+" is back at its baseline")
-	}
-}
-
-// usualHeld is what the group's routes hold in calm times. A probe that leaves room for it needs no more evidence.
-func (grp *group) usualHeld() (held float64) {
-	for _, r := range grp.members {
-		held += r.usualHeld
-	}
-	return held
-}
-
-// highRatio is the least that the high cohort's latency over its baseline can come to.
-func (grp *group) highRatio() float64 {
-	high := &grp.probe.high
-	return (high.latency + high.runningAges(grp.gate.now)) / max(high.baseline+high.runningBaseline, minLatency)
-}
-
 // lowSize is the number of samples that the low cohort needs. At an onset, the
 // further apart the two explanations are, the fewer.
 func (grp *group) lowSize() int {
@@ -158,19 +103,6 @@ func (grp *group) lowSize() int {
 	}
 	apart := math.Log(clamp(grp.highRatio(), 1.4, 3))
 	return int(clamp(24*grp.spread()/(apart*apart), 6, 64))
-}
-
-// deepenOnset lowers the probe's cap as the backlog drains, if it drains so
-// slowly that the cap would still leave a long queue.
-func (grp *group) deepenOnset() {
-	p := &grp.period
-	if p.successes < 8 || float64(grp.held) > grp.limit+1 {
-		return
-	}
-	needed := float64(p.successes) / (grp.gate.now - p.since) * (grp.baseline + jitter)
-	if limit := max(1.5*needed, grp.probe.high.inFlight/10, 8); limit < 0.7*grp.limit {
-		grp.setLimit(limit, "probe", "the backlog on "+grp.subject()+" drains slowly")
-	}
 }
 
 // planProbe sets the time of the next probe, after each round.
