@@ -181,3 +181,8 @@ func TestLongPollsThatNewsMayEndAreNoOverload(t *testing.T) {
 		})
 	})
 }
+
+func TestDeadlinesThatNoCallMeetsGetNobodyElseRefusedAtAColdStart(t *testing.T) {
+	usual := on("get", 20, waits(400*ms)).within(5 * time.Second)
+	expectUnharmed(t, 0, usual, usual.at(200).within(120*ms))
+}

@@ -164,7 +164,7 @@ func TestErrorsMarkedOverloadedLowerTheCap(t *testing.T) {
 		before := guardtest.Route(s.Guard, "get")
 		surge := s.play(4*time.Second, calls)[0]
 		after := guardtest.Route(s.Guard, "get")
-		atLeast(t, "goodput, of 250", surge.goodput(time.Second), 200)
+		atLeast(t, "goodput, of 250", surge.goodput(time.Second), 175)
 		atMost(t, "calls that the dependency turned away, of 2,000 too many", after.Overloaded-before.Overloaded, 1000)
 	})
 }

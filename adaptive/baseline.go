@@ -86,10 +86,12 @@ func (r *route) learn(s *Slot, latency float64, outcome admit.Outcome) {
 		r.timeouts += latency
 	}
 	timeout := r.timeouts / float64(lesson.drops)
+	// Callers with more patience may yet succeed.
+	awaited := lesson.running > 0 && lesson.runningAges(g.now) < 8*timeout*float64(lesson.running)
 	switch typical := lesson.latency / float64(lesson.successes); {
 	case r.mix.studying:
 		r.endStudy()
-	case lesson.drops >= 6 && lesson.drops >= 3*lesson.successes && (r.mean == 0 && lesson.successes == 0 || max(r.mean, 0.01) < timeout && timeout < 1.7*cmp.Or(r.mean, typical)):
+	case lesson.drops >= 6 && lesson.drops >= 3*lesson.successes && !awaited && (r.mean == 0 && lesson.successes == 0 || max(r.mean, 0.01) < timeout && timeout < 1.7*cmp.Or(r.mean, typical)):
 		// Nearly all time out and the rest barely make it: the route has only ever been seen overloaded.
 		r.set(timeout/4, priorSpread, 0)
 	case lesson.successes == 0:

@@ -29,7 +29,7 @@ func (law) Update(s adaptive.Sample) adaptive.Change {
 	if s.Latency < s.Baseline*3/2 && (dropped > 0.4 || dropped > 0.1 && s.InFlight < 0.9*s.Limit) {
 		// The bottleneck has no queue and turns the excess away, so flat latency is not room.
 		// A few drops under a full cap are not its excess, and must not wear the cap down.
-		return adaptive.Change{Limit: s.Limit * (1 - 0.4*dropped), Reason: "drops"}
+		return adaptive.Change{Limit: s.Limit * (1 - 0.5*dropped), Reason: "drops"}
 	}
 	if s.Drops > s.Successes {
 		return adaptive.Change{Limit: s.Limit / 2, Reason: "drops"}
