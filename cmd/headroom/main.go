@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime/debug"
 	"syscall"
 
@@ -65,15 +66,20 @@ func run(ctx context.Context, args []string, std streams) int {
 		return 0
 	}
 	if err != nil {
-		parser.Errorf("%v", err)
+		parser.Errorf("%s", withoutPasswords(err))
 		fmt.Fprintf(std.err, "See %s --help\n", commandOf(err))
 		return 2
 	}
 	if err := command.Run(); err != nil {
-		parser.Errorf("%v", err)
+		parser.Errorf("%s", withoutPasswords(err))
 		return 1
 	}
 	return 0
+}
+
+// withoutPasswords hides the credentials of URLs, which an error repeats when one is typed in the wrong place.
+func withoutPasswords(err error) string {
+	return regexp.MustCompile(`(:/+)[^\s/]*:\S*@`).ReplaceAllString(err.Error(), "${1}xxxxx@")
 }
 
 // commandOf returns the command that a wrong line got as far as, such as "headroom demo".

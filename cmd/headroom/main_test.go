@@ -18,6 +18,9 @@ func TestHelpVersionAndWrongLines(t *testing.T) {
 		"capacity":           {2, "See headroom capacity --help"},
 		"demo --overload 5":  {2, "See headroom demo --help"},
 		"demo --overload 0s": {1, "give 1s to 1h"},
+
+		"demo redis://:hunter2@localhost":     {2, "redis://xxxxx@localhost"},
+		"check redis://ada:hunter2@localhost": {1, "redis://xxxxx@localhost"},
 	} {
 		var printed strings.Builder
 		status := run(t.Context(), strings.Fields(line), streams{&printed, &printed})

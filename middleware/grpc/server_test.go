@@ -352,7 +352,7 @@ func TestEarlyRefusalComesBeforeDecoding(t *testing.T) {
 	}
 	guardtest.Await(t, "the cap is overloaded", func() bool { return guard.RefuseEarly(headroom.Request{Route: unaryMethod}) != nil })
 
-	const calls = 250
+	const calls = 1000
 	large, _ := proto.Marshal(&testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4_000_000)}})
 	for range calls {
 		_, err := c.UnaryCall(c.ctx, &testpb.SimpleRequest{}, grpc.ForceCodec(encoded(large)))
