@@ -111,6 +111,7 @@ func TestALatencyTargetMovesTheCap(t *testing.T) {
 
 func TestALatencyTargetLeavesAnIdleCapAlone(t *testing.T) {
 	simulate(t, func(t *testing.T, s *service) {
+		s.needRepeatableOrder()
 		query := make(pool, 10).holds(100 * ms)
 		s.consume(20*time.Second, job, query)
 		limit := s.Limit("job")

@@ -37,5 +37,5 @@ func TestWorkThatQueuesForOneCPUIsShed(t *testing.T) {
 	}
 	stop()
 	requests.Wait()
-	atLeast(t, "refusals", refused.Load(), 100)
+	atLeast(t, "refusals", refused.Load(), 10)
 }

@@ -78,7 +78,7 @@ func TestAReloadKeepsWhatWasLearnt(t *testing.T) {
 		limit := s.Limit("orders")
 		equal(t, "SetPolicy", s.SetPolicy(headroom.Policy{}), nil)
 		between(t, "cap", s.Limit("orders"), max(limit-1, 1), limit+1)
-		atLeast(t, "goodput, of 200", s.play(time.Second, orders)[0].goodput(100*ms), 140)
+		atLeast(t, "goodput, of 200", s.play(time.Second, orders)[0].goodput(100*ms), 170)
 	})
 }
 

@@ -151,6 +151,7 @@ func TestDeadlinesThatNoCallMeetsGetNobodyElseRefused(t *testing.T) {
 
 // expectPollsPass has 500 clients poll beside short calls. length returns how long one poll lasts.
 func (s *service) expectPollsPass(length func(*rand.Rand) time.Duration) {
+	s.needRepeatableOrder()
 	polls, end := &tally{}, time.Now().Add(65*time.Second)
 	for client := range 500 {
 		polls.running.Go(func() {

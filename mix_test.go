@@ -36,6 +36,6 @@ func TestCacheMissesThatOverloadTheirDatabaseAreShed(t *testing.T) {
 		query := make(pool, 10).holds(200 * ms)
 		s.play(10*time.Second, cached("get", 125, 0.2, query)...)
 		s.play(5*time.Second, cached("get", 500, 0.2, query)...)
-		atLeast(t, "goodput of the misses, of 50", s.play(10*time.Second, cached("get", 500, 0.2, query)...)[1].goodput(time.Second), 32)
+		atLeast(t, "goodput of the misses, of 50", s.play(10*time.Second, cached("get", 500, 0.2, query)...)[1].goodput(time.Second), 40)
 	})
 }

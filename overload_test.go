@@ -141,7 +141,7 @@ func TestLongCallsAreProtected(t *testing.T) {
 		reports := on("report", 6, make(pool, 20).holds(10*time.Second)).within(2 * time.Minute)
 		reports.sigma = 0.7
 		equal(t, "refused share at half capacity", s.play(5*time.Minute, reports.at(1))[0].refusedShare(), 0)
-		atLeast(t, "goodput, of 2", s.play(15*time.Minute, reports)[0].goodput(50*time.Second), 1.1)
+		atLeast(t, "goodput, of 2", s.play(15*time.Minute, reports)[0].goodput(50*time.Second), 1.6)
 	})
 }
 
@@ -165,6 +165,6 @@ func TestErrorsMarkedOverloadedLowerTheCap(t *testing.T) {
 		surge := s.play(4*time.Second, calls)[0]
 		after := guardtest.Route(s.Guard, "get")
 		atLeast(t, "goodput, of 250", surge.goodput(time.Second), 175)
-		atMost(t, "calls that the dependency turned away, of 2,000 too many", after.Overloaded-before.Overloaded, 1200)
+		atMost(t, "calls that the dependency turned away, of 2,000 too many", after.Overloaded-before.Overloaded, 1000)
 	})
 }

@@ -44,6 +44,12 @@ func simulateAlone(t *testing.T, test func(*testing.T, *service), options ...hea
 	})
 }
 
+func (s *service) needRepeatableOrder() {
+	if raceDetector {
+		s.t.Skip("the race detector shuffles goroutines, so a seeded load would not repeat")
+	}
+}
+
 // work is a handler. size is log-normal with a mean of 1.
 type work func(ctx context.Context, size float64) error
 
@@ -114,6 +120,7 @@ func (f flow) within(timeout time.Duration) flow { f.timeout = timeout; return f
 
 // play offers the flows for a time. Their last requests are still running when it returns.
 func (s *service) play(duration time.Duration, flows ...flow) []*tally {
+	s.needRepeatableOrder()
 	tallies := make([]*tally, len(flows))
 	for i, f := range flows {
 		tallies[i] = s.start(duration, f)

@@ -146,7 +146,7 @@ func TestLeasedBucket(t *testing.T) {
 	})
 	inVirtualTime(t, "follows the load from one instance to another", 2, config, func(t *testing.T, f *fleet) {
 		f.load(2*time.Second, []float64{2 * rate, 10})
-		if got := f.load(time.Second, []float64{10, 2 * rate}); got.byInstance[1] < 0.85*rate {
+		if got := f.load(4*time.Second, []float64{10, 2 * rate}); got.byInstance[1] < 0.85*4*rate {
 			t.Errorf("the newly busy instance got %d", got.byInstance[1])
 		}
 	})
