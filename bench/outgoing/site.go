@@ -30,7 +30,7 @@ type service struct {
 }
 
 func (s *site) serve(handler http.Handler) *service {
-	guarded, made := must(limiter.New(s.stack.limiter, limiter.Traffic{})).HTTP(handler), new(service)
+	guarded, made := must(limiter.New(s.stack.limiter, limiter.Setting{})).HTTP(handler), new(service)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		made.arrivals.Add(1)
 		guarded.ServeHTTP(w, r)

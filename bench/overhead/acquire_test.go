@@ -29,7 +29,7 @@ func newGuard(b *testing.B, options ...headroom.Option) *headroom.Guard {
 }
 
 func newLimiter(b *testing.B, name string) limiter.Limiter {
-	made, err := limiter.New(name, limiter.Traffic{})
+	made, err := limiter.New(name, limiter.Setting{})
 	if err != nil {
 		b.Fatal(err)
 	}

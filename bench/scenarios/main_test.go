@@ -50,6 +50,30 @@ func TestRunsOnSocketsAndMergesIntoOneTable(t *testing.T) {
 	}
 }
 
+func TestEveryFeatureOnServesAndLeavesNothingBehind(t *testing.T) {
+	out, temporary := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	c := command{
+		Scenarios: []string{"fleet-slow", "noisy-tenant-grpc"}, Limiters: []string{"headroom-full"}, Seeds: 1,
+		Calm: 100 * time.Millisecond, Scored: 500 * time.Millisecond, Parallel: 4, Out: out,
+	}
+	if err := c.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	all, err := loadRuns(out)
+	if err != nil || len(all) != 2 {
+		t.Fatalf("%d series, %v; want 2", len(all), err)
+	}
+	for _, runs := range all {
+		if run := runs[0]; run.Refused.Part == run.Refused.Whole || run.Failed.Part > 0 {
+			t.Errorf("%s: %+v %s", run.Scenario, run.Figures, run.FirstFailure)
+		}
+	}
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
 func TestAnUnknownNameListsTheChoices(t *testing.T) {
 	c := command{Scenarios: []string{"cpu-surg"}, Limiters: []string{"none"}, Seeds: 1, Parallel: 1}
 	if _, err := c.pairs(); err == nil || !strings.Contains(err.Error(), "cpu-surge-grpc") {

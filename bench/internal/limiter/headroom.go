@@ -16,25 +16,25 @@ import (
 // guarded is Headroom through its own middleware.
 type guarded struct {
 	guard   *headroom.Guard
-	traffic Traffic
+	setting Setting
 	events  <-chan headroom.Event
 }
 
-func newGuarded(traffic Traffic, options ...headroom.Option) (Limiter, error) {
+func newGuarded(setting Setting, options ...headroom.Option) (guarded, error) {
 	guard, err := headroom.New(options...)
 	if err != nil {
-		return nil, err
+		return guarded{}, err
 	}
 	events, _ := guard.Subscribe()
-	return guarded{guard, traffic, events}, nil
+	return guarded{guard, setting, events}, nil
 }
 
 func (g guarded) HTTP(next http.Handler) http.Handler {
 	var options []headroomhttp.Option
-	if g.traffic.Tenants {
+	if g.setting.Tenants {
 		options = append(options, headroomhttp.WithTenant(func(r *http.Request) string { return r.Header.Get(TenantHeader) }))
 	}
-	if g.traffic.Priorities {
+	if g.setting.Priorities {
 		options = append(options, headroomhttp.WithPriority(func(r *http.Request) headroom.Priority {
 			if r.Header.Get(CriticalHeader) != "" {
 				return headroom.Critical
@@ -47,7 +47,7 @@ func (g guarded) HTTP(next http.Handler) http.Handler {
 
 func (g guarded) GRPC() []grpc.ServerOption {
 	var options []headroomgrpc.Option
-	if g.traffic.Tenants {
+	if g.setting.Tenants {
 		key := strings.ToLower(TenantHeader)
 		options = append(options, headroomgrpc.WithTenant(func(ctx context.Context, _ string) string {
 			return strings.Join(metadata.ValueFromIncomingContext(ctx, key), ",")

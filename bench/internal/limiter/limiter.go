@@ -17,6 +17,7 @@ const (
 	None     = "none"
 	Headroom = "headroom"
 	Shadow   = "headroom-shadow"
+	Full     = "headroom-full"
 )
 
 // The headers, or gRPC metadata, that carry a request's tenant and mark it as critical.
@@ -41,8 +42,13 @@ type State struct {
 	Events []headroom.Event
 }
 
-// Traffic says which of the headers a server is to read.
-type Traffic struct{ Tenants, Priorities bool }
+// Setting is what a limiter is told of its surroundings.
+type Setting struct {
+	// Tenants and Priorities say which of the headers a server is to read.
+	Tenants, Priorities bool
+	// RulesFile and RedisURL are for Full. The caller owns them, because a server ends by being killed.
+	RulesFile, RedisURL string
+}
 
 // Peers returns the names of the other libraries' set-ups.
 func Peers() []string {
@@ -51,11 +57,11 @@ func Peers() []string {
 
 // Names returns every name that New takes.
 func Names() []string {
-	return slices.Concat([]string{None}, Peers(), []string{Headroom, "headroom-gradient2", "headroom-vegas", Shadow})
+	return slices.Concat([]string{None}, Peers(), []string{Headroom, "headroom-gradient2", "headroom-vegas", Shadow, Full})
 }
 
 // New returns the named limiter.
-func New(name string, traffic Traffic) (Limiter, error) {
+func New(name string, setting Setting) (Limiter, error) {
 	switch name {
 	case None:
 		return none{}, nil
@@ -72,13 +78,15 @@ func New(name string, traffic Traffic) (Limiter, error) {
 	case "gradient2":
 		return newGradient2()
 	case Headroom:
-		return newGuarded(traffic)
+		return newGuarded(setting)
 	case "headroom-gradient2":
-		return newGuarded(traffic, headroom.WithAlgorithm(gradient.NewGradient2))
+		return newGuarded(setting, headroom.WithAlgorithm(gradient.NewGradient2))
 	case "headroom-vegas":
-		return newGuarded(traffic, headroom.WithAlgorithm(gradient.NewVegas))
+		return newGuarded(setting, headroom.WithAlgorithm(gradient.NewVegas))
 	case Shadow:
-		return newGuarded(traffic, headroom.WithMode(headroom.Shadow))
+		return newGuarded(setting, headroom.WithMode(headroom.Shadow))
+	case Full:
+		return newFull(setting)
 	}
 	return nil, fmt.Errorf("no limiter is named %q; choose from %v", name, Names())
 }

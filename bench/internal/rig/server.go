@@ -20,6 +20,7 @@ const Loopback = "127.0.0.1:0"
 type serverConfig struct {
 	Scenario scenario.Scenario
 	Limiter  string
+	Setting  limiter.Setting
 	Seed     uint64
 	CPU      work.CPU
 	// Echo is the address for round trips.
@@ -63,15 +64,15 @@ func Serve(parent child.Link) error {
 }
 
 func newLimiters(config serverConfig) ([]limiter.Limiter, error) {
-	var traffic limiter.Traffic
+	setting := config.Setting
 	for _, class := range config.Scenario.Phases[0].Classes {
-		traffic.Tenants = traffic.Tenants || class.Tenant != ""
-		traffic.Priorities = traffic.Priorities || class.Critical
+		setting.Tenants = setting.Tenants || class.Tenant != ""
+		setting.Priorities = setting.Priorities || class.Critical
 	}
 	limiters := make([]limiter.Limiter, max(config.Scenario.Guards, 1))
 	for i := range limiters {
 		var err error
-		if limiters[i], err = limiter.New(config.Limiter, traffic); err != nil {
+		if limiters[i], err = limiter.New(config.Limiter, setting); err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,7 @@ type stand struct {
 	server *child.Process
 	// address is the server's own, and front the one that clients use.
 	address, front string
-	// pids are the server and its proxies.
+	// pids are the server, and its proxies or Redis.
 	pids     []int
 	senders  []load.Sender
 	dice     *work.Dice
@@ -32,7 +32,13 @@ func (r Rig) setUp(ctx context.Context, s scenario.Scenario, limiterName string,
 	if limiterName == Proxy {
 		config.Limiter = limiter.None
 	}
-	err := st.startServer(ctx, config)
+	var err error
+	if limiterName == limiter.Full {
+		config.Setting, err = st.provideForFull(ctx)
+	}
+	if err == nil {
+		err = st.startServer(ctx, config)
+	}
 	if err == nil && limiterName == Proxy {
 		err = st.connectThroughProxies(ctx, s, r.Headroom)
 	} else if err == nil {
@@ -56,22 +62,12 @@ func (st *stand) startServer(ctx context.Context, config serverConfig) error {
 	if st.server, err = child.Start(ctx); err != nil {
 		return err
 	}
-	st.pids, st.cleanUps = append(st.pids, st.server.PID()), append(st.cleanUps, st.server.Stop)
+	st.own(st.server)
 	return st.server.Ask(config, &st.address)
 }
 
-func (st *stand) connectThroughProxies(ctx context.Context, s scenario.Scenario, program string) error {
-	for range max(s.Guards, 1) {
-		proxy, address, err := startProxy(ctx, program, st.address)
-		if err != nil {
-			return err
-		}
-		st.pids, st.cleanUps = append(st.pids, proxy.PID()), append(st.cleanUps, proxy.Stop)
-		if err := st.connect(ctx, s, address); err != nil {
-			return err
-		}
-	}
-	return nil
+func (st *stand) own(process *child.Process) {
+	st.pids, st.cleanUps = append(st.pids, process.PID()), append(st.cleanUps, process.Stop)
 }
 
 func (st *stand) connect(ctx context.Context, s scenario.Scenario, address string) (err error) {
