@@ -64,6 +64,9 @@ func (g *Guard) SetPolicy(policy Policy) error {
 	return nil
 }
 
+// HasChecks reports whether a policy or WithChecks has given the guard any check.
+func (g *Guard) HasChecks() bool { return len(g.plan.Load().checks) > 0 }
+
 // Mode returns the mode in force.
 func (g *Guard) Mode() Mode { return g.plan.Load().mode }
 

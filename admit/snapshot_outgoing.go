@@ -1,10 +1,6 @@
 package admit
 
-import (
-	"cmp"
-	"slices"
-	"time"
-)
+import "time"
 
 // OutgoingState is the calls that this service makes.
 type OutgoingState struct {
@@ -29,33 +25,14 @@ func (o *OutgoingState) AddDependency(state DependencyState) {
 }
 
 // AddBreaker adds a breaker in order of name, or sums it with one of the same
-// name. The sum is closed only if both are.
+// name. The sum is closed only if both are, and shows the one that refuses.
 func (o *OutgoingState) AddBreaker(state BreakerState) {
 	sum := named(&o.Breakers, state.Name, func(b *BreakerState) *string { return &b.Name })
-	if sum.State == "" || sum.State == "closed" {
-		sum.State, sum.Since = state.State, state.Since
+	if sum.State == "" || sum.State == "closed" || state.Refusing() && sum.Shadow {
+		sum.State, sum.Since, sum.Shadow = state.State, state.Since, state.Shadow
 	}
 	sum.Trips += state.Trips
 	sum.Refused += state.Refused
-}
-
-// AddFallback adds a fallback in order of name, or sums it with one of the same name.
-func (d *DegradationState) AddFallback(state FallbackState) {
-	sum := named(&d.Fallbacks, state.Name, func(f *FallbackState) *string { return &f.Name })
-	sum.Cached += state.Cached
-	sum.Static += state.Static
-}
-
-// named finds or inserts the item of a name in a sorted list. Names become
-// metric labels, which must not repeat.
-func named[T any](list *[]T, name string, nameOf func(*T) *string) *T {
-	i, found := slices.BinarySearchFunc(*list, name, func(item T, name string) int { return cmp.Compare(*nameOf(&item), name) })
-	if !found {
-		var item T
-		*nameOf(&item) = name
-		*list = slices.Insert(*list, i, item)
-	}
-	return &(*list)[i]
 }
 
 // DependencyState is one service that is called.
@@ -84,32 +61,9 @@ type BreakerState struct {
 	State          string
 	Since          time.Time
 	Trips, Refused uint64
+	// Shadow says that its rule is in shadow or its guard does not enforce. Refused then counts calls that went ahead.
+	Shadow bool
 }
 
-// DegradationState is the degradation level, its features and the fallbacks.
-type DegradationState struct {
-	// InUse says that levels are set up.
-	InUse  bool
-	Level  int
-	Pinned bool
-	// Load is the saturation that the level follows.
-	Load      float64
-	Features  []FeatureState
-	Fallbacks []FallbackState
-}
-
-// FeatureState is one feature that a level or an operator can turn off.
-type FeatureState struct {
-	Name string
-	// OffAt is the level that turns it off, or 0 if none does.
-	OffAt int
-	On    bool
-	// Overridden says that an operator's switch decides, not the level.
-	Overridden bool
-}
-
-// FallbackState counts the degraded answers of one fallback.
-type FallbackState struct {
-	Name           string
-	Cached, Static uint64
-}
+// Refusing reports whether the breaker is turning calls away.
+func (b *BreakerState) Refusing() bool { return b.State != "closed" && !b.Shadow }

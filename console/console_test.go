@@ -208,6 +208,16 @@ func TestSectionsShowOnlyWhenPresent(t *testing.T) {
 	})
 }
 
+func TestABreakerInShadowIsNoWarning(t *testing.T) {
+	guard := guardtest.New(t, headroom.WithMode(headroom.Shadow))
+	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) { s.Outgoing.AddBreaker(admit.BreakerState{Name: "stock", State: "open"}) }))
+	v := state(t, newConsole(t, guard), "")
+	wantText(t, v.Tables, "{Alert:false Cells:[stock open (shadow: refuses nothing)")
+	if len(v.Warnings) > 0 {
+		t.Errorf("the warnings are %q", v.Warnings)
+	}
+}
+
 func TestHistoryIsBoundedAndSentOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard := guardtest.New(t, headroom.WithoutSystem())

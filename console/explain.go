@@ -29,7 +29,7 @@ func explain(r recording, c cause) (e explanation) {
 			}
 		}
 	case admit.ReasonBreakerOpen:
-		for _, name := range openBreakers(now) {
+		for _, name := range openBreakers(now, c.shadow) {
 			e.add("Breaker "+name+" is open.", "A breaker closes by itself once its trial calls succeed.")
 		}
 	case admit.ReasonFeatureOff:

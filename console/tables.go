@@ -10,7 +10,10 @@ import (
 	"github.com/headroom/headroom/admit"
 )
 
-const shownRows = 100
+const (
+	shownRows = 100
+	inShadow  = " (shadow: refuses nothing)"
+)
 
 // table is one section of the page. A table with no rows and no note is not shown.
 type table struct {
@@ -120,7 +123,7 @@ func ruleTable(w window) table {
 			description += " (shared)"
 		}
 		if limit.Shadow {
-			description += " (shadow: refuses nothing)"
+			description += inShadow
 		}
 		var keys []string
 		for _, key := range limit.Keys[:min(len(limit.Keys), 5)] {
@@ -168,7 +171,10 @@ func breakerTable(now *admit.Snapshot) table {
 			if !b.Since.IsZero() {
 				state += " for " + formatAge(now.Time.Sub(b.Since))
 			}
-			t.add(!closed, b.Name, state, formatCount(b.Trips), formatCount(b.Refused))
+			if b.Shadow {
+				state += inShadow
+			}
+			t.add(b.Refusing(), b.Name, state, formatCount(b.Trips), formatCount(b.Refused))
 		}
 	}
 	return t

@@ -17,7 +17,7 @@ func warnings(now *admit.Snapshot) (warnings []string) {
 			add("%s has been down for %s, so shared limits are not counted across instances: %s", store.Name, formatAge(now.Time.Sub(store.DownSince)), store.Error)
 		}
 	}
-	if open := openBreakers(now); len(open) > 0 {
+	if open := openBreakers(now, false); len(open) > 0 {
 		add("Breakers that are not closed: %s.", formatList(open))
 	}
 	if level := now.Degradation; level.Pinned {
@@ -31,9 +31,9 @@ func warnings(now *admit.Snapshot) (warnings []string) {
 	return warnings
 }
 
-func openBreakers(now *admit.Snapshot) (names []string) {
+func openBreakers(now *admit.Snapshot, withShadows bool) (names []string) {
 	for _, breaker := range now.Outgoing.Breakers {
-		if breaker.State != "closed" {
+		if breaker.Refusing() || withShadows && breaker.State != "closed" {
 			names = append(names, breaker.Name)
 		}
 	}

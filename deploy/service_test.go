@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/degrade"
 	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/load"
 	"github.com/headroom/headroom/internal/redistest"
+	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 	"github.com/headroom/headroom/quota/redisquota"
 	"github.com/headroom/headroom/rules"
@@ -48,6 +50,9 @@ func startShop(t *testing.T) *shop {
 	t.Cleanup(levels.Close)
 	live := must(rules.Watch(t.Context(), guard, rules.FromText(shopRules), rules.WithStore(store), rules.WithLevels(levels)))
 	t.Cleanup(live.Close)
+	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
+		s.Outgoing.AddBreaker(admit.BreakerState{Name: "trial", State: "closed", Shadow: true})
+	}))
 	prices := must(degrade.NewFallback(guard, degrade.FallbackSettings[int]{Name: "prices", CacheSize: 1}))
 
 	pool := make(chan struct{}, 2)

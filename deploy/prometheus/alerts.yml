@@ -74,7 +74,7 @@ groups:
 
       # Not "open": each half-open probe would restart the timer.
       - alert: HeadroomBreakerNotClosed
-        expr: min by (job, guard, breaker) (headroom_breaker_state{state="closed"}) == 0
+        expr: min by (job, guard, breaker) (headroom_breaker_state{state="closed", shadow="false"}) == 0
         for: 1m
         labels:
           severity: critical

@@ -122,19 +122,21 @@ tests:
           - exp_labels: {severity: warning, job: shop, guard: default, instance: a}
             exp_annotations: {summary: 'a is at a system ceiling, such as memory', runbook_url: *runbook}
 
-  - name: half-open probes do not restart the timer; a short trip is quiet
+  - name: half-open probes do not restart the timer; a short trip and a breaker in shadow are quiet
     interval: 15s
     input_series:
-      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="closed"}
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="closed", shadow="false"}
         values: 0x8
-      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="open"}
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="open", shadow="false"}
         values: 1 0 1 0 1 0 1 0 1
-      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="half_open"}
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="stock", state="half_open", shadow="false"}
         values: 0 1 0 1 0 1 0 1 0
-      - series: headroom_breaker_state{job="shop", instance="b", guard="default", breaker="stock", state="closed"}
+      - series: headroom_breaker_state{job="shop", instance="b", guard="default", breaker="stock", state="closed", shadow="false"}
         values: 1x8
-      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="mail", state="closed"}
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="mail", state="closed", shadow="false"}
         values: 1 0 0 1 1 0 0 1 1
+      - series: headroom_breaker_state{job="shop", instance="a", guard="default", breaker="trial", state="closed", shadow="true"}
+        values: 0x8
     alert_rule_test:
       - {alertname: HeadroomBreakerNotClosed, eval_time: 45s}
       - alertname: HeadroomBreakerNotClosed

@@ -78,6 +78,18 @@ func TestEveryFigureOfASnapshot(t *testing.T) {
 	}
 }
 
+func TestABreakerIsInShadowUnlessItsGuardEnforces(t *testing.T) {
+	guard := guardtest.New(t)
+	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) { s.Outgoing.AddBreaker(admit.BreakerState{Name: "stock", State: "open"}) }))
+	for mode, shadow := range map[headroom.Mode]bool{headroom.Enforce: false, headroom.Shadow: true, headroom.Off: true} {
+		guard.SetMode(mode)
+		want := fmt.Sprintf(`headroom_breaker_state{breaker="stock",guard="default",shadow="%t",state="open"} 1`, shadow)
+		if got := strings.Join(scrape(t, guard), ""); !strings.Contains(got, want) {
+			t.Errorf("in mode %v there is no %s in\n%s", mode, want, got)
+		}
+	}
+}
+
 func TestManualListsEveryMetric(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/telemetry.md")
 	if err != nil {
@@ -136,7 +148,7 @@ func TestOddAndRepeatedNamesFailNoScrape(t *testing.T) {
 	expect(t, scrape(t, guard),
 		`headroom_requests_total{guard="default",result="success",route="r?"} 2`,
 		"headroom_breaker_trips_total{breaker=\"b\uFFFD\",guard=\"default\"} 3",
-		"headroom_breaker_state{breaker=\"b\uFFFD\",guard=\"default\",state=\"open\"} 1",
+		"headroom_breaker_state{breaker=\"b\uFFFD\",guard=\"default\",shadow=\"false\",state=\"open\"} 1",
 		`headroom_route_inflight{guard="default",route="a\"} 1\nup{b=\"\\"} 0`,
 	)
 }

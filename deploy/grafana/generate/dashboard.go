@@ -141,9 +141,10 @@ func outgoing() panels {
 			line{"{{dependency}}", `avg by (dependency) (headroom_dependency_latency_seconds)`}),
 		chart("Throttle", units.PercentUnit, "The part of calls held back because the dependency refuses.",
 			line{"{{dependency}}", `avg by (dependency) (headroom_dependency_throttle_ratio)`}),
-		chart("Breakers not closed", units.Short, "Instances on which each breaker is open or half open.",
-			line{"{{breaker}}", `sum by (breaker) (headroom_breaker_state{state!="closed"})`}),
-		chart("Breaker refusals and trips", units.OpsPerSecond, "Calls that a breaker refused, and times that it opened.",
+		chart("Breakers not closed", units.Short, "Instances on which each breaker is open or half open. One in shadow refuses nothing.",
+			line{"{{breaker}}", `sum by (breaker) (headroom_breaker_state{state!="closed", shadow="false"})`},
+			line{"shadow: {{breaker}}", `sum by (breaker) (headroom_breaker_state{state!="closed", shadow="true"})`}),
+		chart("Breaker refusals and trips", units.OpsPerSecond, "Calls that a breaker refused or in shadow would have, and times that it opened.",
 			line{"{{breaker}} refusals", `sum by (breaker) (rate(headroom_breaker_refusals_total[]))`},
 			line{"{{breaker}} trips", `sum by (breaker) (rate(headroom_breaker_trips_total[]))`}),
 	}

@@ -1,6 +1,10 @@
 package metrics
 
-import "github.com/headroom/headroom/admit"
+import (
+	"strconv"
+
+	"github.com/headroom/headroom/admit"
+)
 
 func outgoingMetrics() []Metric {
 	type (
@@ -53,11 +57,11 @@ func outgoingMetrics() []Metric {
 			read: each(dependencies, func(d *dependency, b *Batch) { b.add(d.Throttle, d.Name) }),
 		},
 		{
-			Name: "headroom.breaker.state", Labels: []string{"breaker", "state"},
-			Help: "1 for the state that a breaker is in, 0 for the others.",
+			Name: "headroom.breaker.state", Labels: []string{"breaker", "state", "shadow"},
+			Help: "1 for the state that a breaker is in, 0 for the others. One in shadow refuses nothing.",
 			read: each(breakers, func(br *breaker, b *Batch) {
 				for _, state := range []string{"closed", "open", "half_open"} {
-					b.add(oneIf(state == br.State), br.Name, state)
+					b.add(oneIf(state == br.State), br.Name, state, strconv.FormatBool(br.Shadow))
 				}
 			}),
 		},
@@ -73,7 +77,7 @@ func outgoingMetrics() []Metric {
 		},
 		{
 			Name: "headroom.breaker.refusals", Kind: Counter, Labels: byBreaker,
-			Help: "Calls that a breaker refused.",
+			Help: "Calls that a breaker refused, or in shadow would have.",
 			read: each(breakers, func(br *breaker, b *Batch) { b.add(float64(br.Refused), br.Name) }),
 		},
 	}
