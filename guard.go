@@ -89,11 +89,7 @@ func (g *Guard) Snapshot() Snapshot {
 	for _, source := range sources {
 		(*source).Report(&snapshot)
 	}
-	if snapshot.Mode != Enforce {
-		for i := range snapshot.Outgoing.Breakers {
-			snapshot.Outgoing.Breakers[i].Shadow = true
-		}
-	}
+	snapshot.Settle()
 	return snapshot
 }
 

@@ -12,12 +12,8 @@ type DegradationState struct {
 	Fallbacks []FallbackState
 }
 
-// AddFallback adds a fallback in order of name, or sums it with one of the same name.
-func (d *DegradationState) AddFallback(state FallbackState) {
-	sum := named(&d.Fallbacks, state.Name, func(f *FallbackState) *string { return &f.Name })
-	sum.Cached += state.Cached
-	sum.Static += state.Static
-}
+// AddFallback adds a fallback. Snapshot.Settle sums those of one name.
+func (d *DegradationState) AddFallback(state FallbackState) { d.Fallbacks = append(d.Fallbacks, state) }
 
 // FeatureState is one feature that a level or an operator can turn off.
 type FeatureState struct {

@@ -8,32 +8,13 @@ type OutgoingState struct {
 	Breakers     []BreakerState
 }
 
-// AddDependency adds a dependency in order of name, or sums it with one of the same name.
+// AddDependency adds a dependency. Snapshot.Settle sums those of one name.
 func (o *OutgoingState) AddDependency(state DependencyState) {
-	sum := named(&o.Dependencies, state.Name, func(d *DependencyState) *string { return &d.Name })
-	sum.Limit += state.Limit
-	sum.InFlight += state.InFlight
-	sum.Success += state.Success
-	sum.Failed += state.Failed
-	sum.PushedBack += state.PushedBack
-	sum.Refused += state.Refused
-	sum.Cancelled += state.Cancelled
-	sum.ShadowRefused += state.ShadowRefused
-	sum.Retries += state.Retries
-	sum.Throttle = max(sum.Throttle, state.Throttle)
-	sum.Latency = max(sum.Latency, state.Latency)
+	o.Dependencies = append(o.Dependencies, state)
 }
 
-// AddBreaker adds a breaker in order of name, or sums it with one of the same
-// name. The sum is closed only if both are, and shows the one that refuses.
-func (o *OutgoingState) AddBreaker(state BreakerState) {
-	sum := named(&o.Breakers, state.Name, func(b *BreakerState) *string { return &b.Name })
-	if sum.State == "" || sum.State == "closed" || state.Refusing() && sum.Shadow {
-		sum.State, sum.Since, sum.Shadow = state.State, state.Since, state.Shadow
-	}
-	sum.Trips += state.Trips
-	sum.Refused += state.Refused
-}
+// AddBreaker adds a breaker. Snapshot.Settle sums those of one name.
+func (o *OutgoingState) AddBreaker(state BreakerState) { o.Breakers = append(o.Breakers, state) }
 
 // DependencyState is one service that is called.
 type DependencyState struct {
