@@ -146,8 +146,14 @@ func TestLeasedBucket(t *testing.T) {
 	})
 	inVirtualTime(t, "follows the load from one instance to another", 2, config, func(t *testing.T, f *fleet) {
 		f.load(2*time.Second, []float64{2 * rate, 10})
-		if got := f.load(4*time.Second, []float64{10, 2 * rate}); got.byInstance[1] < 0.85*4*rate {
-			t.Errorf("the newly busy instance got %d", got.byInstance[1])
+		start := time.Now()
+		got := f.load(time.Second, []float64{10, 2 * rate}).byInstance[1] + allowed(f.limiters[1], "", rate)
+		// Up to 125 ms of tokens, as the jitter of renewals has it, now wait in Redis. Go on to the renewal that fetches them.
+		for before := got; got == before && time.Since(start) < 2*time.Second; got += allowed(f.limiters[1], "", rate) {
+			time.Sleep(time.Millisecond)
+		}
+		if lost := int(rate*time.Since(start).Seconds()) - got; lost > rate/8 {
+			t.Errorf("the newly busy instance missed %d tokens, more than one renewal could take", lost)
 		}
 	})
 	inVirtualTime(t, "admits a cost as large as the burst", 1, quota.Config{Rate: quota.PerHour(1000), Sharing: quota.Leased}, func(t *testing.T, f *fleet) {
@@ -165,6 +171,20 @@ func TestLeasedBucket(t *testing.T) {
 			admission.Refund()
 		}
 	})
+}
+
+func TestBurstsUnderALeasedQuotaPass(t *testing.T) {
+	t.Parallel()
+	const instances, bursts, size = 8, 40, 80
+	for _, algorithm := range []quota.Algorithm{quota.TokenBucket, quota.FixedWindow, quota.SlidingWindow} {
+		inVirtualTime(t, algorithm.String(), instances, quota.Config{Rate: quota.PerSecond(1000), Algorithm: algorithm}, func(t *testing.T, f *fleet) {
+			turns := time.Tick(100 * time.Millisecond)
+			for i := range bursts {
+				expectAllowed(t, f.limiters[i%instances], "", size, size)
+				<-turns
+			}
+		})
+	}
 }
 
 func TestFloodOfASlowLimitIsRefusedLocally(t *testing.T) {

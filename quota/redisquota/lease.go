@@ -96,7 +96,13 @@ func (l *lease) refund(units, mark int64) bool {
 func (l *lease) request(terms *leaseTerms, o *operation, now int64) {
 	age := float64(max(now-l.demandAt, 1)) / float64(terms.renewal)
 	l.demand, l.demandAt = l.demand*math.Exp(-age)-float64(o.asked)*math.Expm1(-age)/age, now
-	o.want += max(min(int64(l.demand*terms.cover), terms.most)-l.held(now), 0)
+	cover := min(terms.cover, topUpCover)
+	if now >= l.renewAt {
+		// Jitter keeps one instance from always asking just after another has emptied the count.
+		cover, l.renewAt = terms.cover, now+int64(float64(terms.renewal)*(0.75+rand.Float64()/2))
+	}
+	l.renewing = true
+	o.want += max(min(int64(l.demand*cover), terms.most)-l.held(now), 0)
 	l.grants = slices.DeleteFunc(l.grants, func(g grant) bool {
 		expired := now >= g.expiresAt
 		if expired && terms.windowed && (o.returned == 0 || o.mark == g.mark) {
@@ -104,8 +110,6 @@ func (l *lease) request(terms *leaseTerms, o *operation, now int64) {
 		}
 		return expired || g.left == 0
 	})
-	// Jitter keeps one instance from always asking just after another has emptied the count.
-	l.renewing, l.renewAt = true, now+int64(float64(terms.renewal)*(0.75+rand.Float64()/2))
 }
 
 // receive times the lease from when it was asked for, so that it ends no later than Redis reckons.

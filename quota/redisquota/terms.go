@@ -11,6 +11,9 @@ const (
 	// A lease lasts two renewals, and is sized for one and a half.
 	longestLease = 200 * time.Millisecond
 	leaseCover   = 1.5
+	// topUpCover sizes what is added to a lease that ran out before its renewal. That is most often
+	// a burst, which may end at any time, and what it leaves in hand is lost to the other instances.
+	topUpCover = 0.25
 	// Auto leases from leasedRate a second, unless leases or windows would be shorter than shortestLease.
 	leasedRate    = 1000
 	shortestLease = 50 * time.Millisecond
