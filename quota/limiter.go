@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/pause"
 	"github.com/headroom/headroom/quota/internal/meter"
 )
 
@@ -24,14 +25,6 @@ type Limiter struct {
 	except    map[string]*allowance
 	shareRest bool
 	receipts  sync.Pool
-}
-
-// allowance is one rate and its counter.
-type allowance struct {
-	spec    meter.Spec
-	counter meter.Counter
-	// most is the largest cost that can ever pass.
-	most int64
 }
 
 // New returns a limiter, or an error that names the field at fault.
@@ -71,34 +64,12 @@ func (l *Limiter) allot(config *Config, previous *Limiter) error {
 	}
 	l.except = make(map[string]*allowance, len(exceptions))
 	for key, spec := range exceptions {
-		if l.except[key], err = l.newAllowance(spec, previous.except[key]); err != nil {
-			return err
-		}
+		l.except[key] = newAllowance(spec, l.store, previous.except[key])
 	}
 	// A table of one key would put every key in one count.
 	maxKeys := max(cmp.Or(config.MaxKeys, defaultMaxKeys), 2)
-	l.base, err = l.newAllowance(config.spec(config.Rate, config.Burst, maxKeys), previous.base)
-	return err
-}
-
-func (l *Limiter) newAllowance(spec meter.Spec, previous *allowance) (*allowance, error) {
-	if previous != nil && previous.spec == spec {
-		return previous, nil
-	}
-	if spec.Limit.Count == 0 {
-		return &allowance{spec: spec}, nil
-	}
-	a := &allowance{spec: spec, most: spec.Limit.Burst}
-	if spec.Limit.Paced {
-		a.most = maxCount
-	}
-	if l.store == nil {
-		a.counter = meter.NewLocal(spec.Limit, spec.MaxKeys)
-		return a, nil
-	}
-	var err error
-	a.counter, err = l.store.Counter(spec)
-	return a, err
+	l.base = newAllowance(config.spec(config.Rate, config.Burst, maxKeys), l.store, previous.base)
+	return nil
 }
 
 // Allow takes one unit for key and reports whether it could do so without delay.
@@ -131,7 +102,7 @@ func (l *Limiter) acquire(ctx context.Context, key string, units int64, patient 
 		patience := within(ctx, maxWait)
 		verdict := allowance.take(countedAs, units, patience)
 		if !verdict.OK() && patient && !l.shadow && verdict.Wait > 0 && verdict.Reset <= patience {
-			sleep(ctx, verdict.Wait)
+			pause.For(ctx, verdict.Wait)
 			continue
 		}
 		l.count(key, verdict.OK())
@@ -140,7 +111,7 @@ func (l *Limiter) acquire(ctx context.Context, key string, units int64, patient 
 			return nil
 		case !verdict.OK():
 			return l.refusal(allowance, verdict)
-		case sleep(ctx, verdict.Wait):
+		case pause.For(ctx, verdict.Wait):
 			return nil
 		}
 		allowance.counter.Refund(countedAs, units, verdict.Mark)
@@ -158,25 +129,6 @@ func (l *Limiter) allowanceOf(key string) (_ *allowance, countedAs string) {
 		return l.base, ""
 	}
 	return l.base, key
-}
-
-func (a *allowance) take(key string, units int64, maxWait time.Duration) meter.Verdict {
-	if units > a.most {
-		return meter.Verdict{}
-	}
-	return a.counter.Take(key, units, maxWait)
-}
-
-// peek is take that leaves no trace. A store is asked for the units and given them back.
-func (a *allowance) peek(key string, units int64) meter.Verdict {
-	if local, ok := a.counter.(meter.Local); ok && units <= a.most {
-		return local.Peek(key, units)
-	}
-	verdict := a.take(key, units, 0)
-	if verdict.OK() {
-		a.counter.Refund(key, units, verdict.Mark)
-	}
-	return verdict
 }
 
 func (l *Limiter) quota(a *allowance, verdict meter.Verdict) admit.Quota {
@@ -198,17 +150,4 @@ func within(ctx context.Context, wait time.Duration) time.Duration {
 		}
 	}
 	return wait
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	if duration <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

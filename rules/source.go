@@ -8,6 +8,8 @@ import (
 	"io"
 	"strings"
 	"time"
+
+	"github.com/headroom/headroom/internal/pause"
 )
 
 // Source is where the text of the rules comes from.
@@ -84,18 +86,8 @@ type polledSource struct {
 func (s *polledSource) Read(ctx context.Context) ([]byte, error) { return s.read(ctx) }
 
 func (s *polledSource) Watch(ctx context.Context, changed func()) {
-	for sleep(ctx, s.interval) {
+	for pause.For(ctx, s.interval) {
 		changed()
-	}
-}
-
-// sleep is false if ctx ended first.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/headroom/headroom/internal/pause"
 )
 
 const (
@@ -32,7 +34,7 @@ func (s fileSource) Read(ctx context.Context) ([]byte, error) {
 		if !fresh {
 			break
 		}
-		if !sleep(ctx, settleTime) {
+		if !pause.For(ctx, settleTime) {
 			return nil, ctx.Err()
 		}
 		earlier := text

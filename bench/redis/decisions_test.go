@@ -14,7 +14,6 @@ import (
 
 	"github.com/headroom/headroom/internal/redistest"
 	"github.com/headroom/headroom/quota"
-	"github.com/headroom/headroom/quota/redisquota"
 )
 
 // plenty is a rate a second that no benchmark uses up.
@@ -23,7 +22,7 @@ const plenty = 1_000_000_000
 // newSureFleet is for measuring throughput, where a decision made without Redis would flatter the figure.
 func newSureFleet(b *testing.B, size int, url string, sharing quota.Sharing) *fleet {
 	config := quota.Config{Rate: quota.PerSecond(plenty), Sharing: sharing, OnFailure: quota.RefuseAll}
-	return newFleet(b, size, url, config, redisquota.WithTimeout(5*time.Second))
+	return newFleet(b, size, url, config, 5*time.Second)
 }
 
 // closedLoop has callers make b.N decisions in all, and reports their rate and what each cost the server.
@@ -73,7 +72,7 @@ func BenchmarkDecisions(b *testing.B) {
 		})
 		for i, sharing := range []quota.Sharing{quota.Exact, quota.Leased} {
 			b.Run(name+[]string{"exact", "leased"}[i], func(b *testing.B) {
-				limiter := newSureFleet(b, 1, server.URL, sharing).limiters[0]
+				limiter := newSureFleet(b, 1, server.URL, sharing).Limiters[0]
 				closedLoop(b, callers, func(caller int) bool { return limiter.Allow(keys[caller]) }, server)
 			})
 		}
@@ -92,9 +91,9 @@ func BenchmarkNewKeys(b *testing.B) {
 		servers []*redistest.Server
 	}{
 		{"single/redis_rate", newPeer(b, server, callers), []*redistest.Server{server}},
-		{"single/exact", newSureFleet(b, 1, server.URL, quota.Exact).limiters[0].Allow, []*redistest.Server{server}},
+		{"single/exact", newSureFleet(b, 1, server.URL, quota.Exact).Limiters[0].Allow, []*redistest.Server{server}},
 		{"cluster/redis_rate", peerOn(b, clusterClient), cluster.Nodes},
-		{"cluster/exact", newSureFleet(b, 1, cluster.URL, quota.Exact).limiters[0].Allow, cluster.Nodes},
+		{"cluster/exact", newSureFleet(b, 1, cluster.URL, quota.Exact).Limiters[0].Allow, cluster.Nodes},
 	} {
 		b.Run(side.name, func(b *testing.B) {
 			closedLoop(b, callers, func(int) bool { return side.allow(strconv.FormatInt(serial.Add(1), 10)) }, side.servers...)
@@ -108,7 +107,7 @@ func BenchmarkInstances(b *testing.B) {
 	for _, size := range []int{1, 10, 50, 200} {
 		f := newSureFleet(b, size, server.URL, quota.Exact)
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			closedLoop(b, 200, func(caller int) bool { return f.limiters[caller%size].Allow("") }, server)
+			closedLoop(b, 200, func(caller int) bool { return f.Limiters[caller%size].Allow("") }, server)
 		})
 	}
 }
@@ -117,7 +116,7 @@ func BenchmarkInstances(b *testing.B) {
 func BenchmarkLoneCaller(b *testing.B) {
 	const turn = 100
 	server := redistest.Start(b)
-	limiter := newSureFleet(b, 1, server.URL, quota.Exact).limiters[0]
+	limiter := newSureFleet(b, 1, server.URL, quota.Exact).Limiters[0]
 	sides := []func(string) bool{limiter.Allow, newPeer(b, server, 1)}
 	var spent [2]time.Duration
 	for b.Loop() {

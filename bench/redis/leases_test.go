@@ -15,23 +15,23 @@ func BenchmarkLeases(b *testing.B) {
 	const length = 2 * time.Second
 	for _, c := range []struct {
 		instances int
-		heavy     float64
-	}{{1, 0}, {10, 0}, {10, 99}, {200, 0}, {200, 99}} {
-		b.Run(fmt.Sprintf("instances=%d/skew=%v", c.instances, c.heavy), func(b *testing.B) {
+		skewed    bool
+	}{{1, false}, {10, false}, {10, true}, {200, false}, {200, true}} {
+		b.Run(fmt.Sprintf("instances=%d/skewed=%v", c.instances, c.skewed), func(b *testing.B) {
 			rate := 2000 * float64(c.instances)
-			f := newFleet(b, c.instances, redistest.Start(b).URL, quota.Config{Rate: quota.PerSecond(int64(rate))})
-			rates := shares(1.5*rate, c.instances, c.heavy)
+			f := newFleet(b, c.instances, redistest.Start(b).URL, quota.Config{Rate: quota.PerSecond(int64(rate))}, usualTimeout)
+			rates := f.Spread(1.5*rate, c.skewed)
 			start := time.Now()
 			passed := f.load(length, rates).passed
 			for b.Loop() {
-				before, _, _ := f.totals()
+				before, _ := f.Totals()
 				got := f.load(length, rates)
-				calls, failures, _ := f.totals()
+				calls, failures := f.Totals()
 				b.ReportMetric(got.passed/rate/length.Seconds(), "of-quota")
-				b.ReportMetric(got.offered/(calls-before), "requests/call")
+				b.ReportMetric(got.offered/float64(calls-before), "requests/call")
 				passed += got.passed
 				b.ReportMetric(passed/(rate+rate*time.Since(start).Seconds()), "of-bound")
-				b.ReportMetric(failures, "failures")
+				b.ReportMetric(float64(failures), "failures")
 			}
 		})
 	}

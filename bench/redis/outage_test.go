@@ -23,8 +23,8 @@ func BenchmarkOutage(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/rate=%v", fault, rate), func(b *testing.B) {
 				for b.Loop() {
 					url, fail, mend := faulty(b, fault, int64(rate))
-					f := newFleet(b, instances, url, quota.Config{Rate: quota.PerSecond(int64(rate))})
-					rates := shares(2*rate, instances, 0)
+					f := newFleet(b, instances, url, quota.Config{Rate: quota.PerSecond(int64(rate))}, usualTimeout)
+					rates := f.Spread(2*rate, false)
 					f.load(length*3/4, rates)
 					var got traffic
 					var loading sync.WaitGroup
@@ -48,7 +48,7 @@ func BenchmarkOutage(b *testing.B) {
 func (f *fleet) timeToResume(b *testing.B) (took time.Duration) {
 	start := time.Now()
 	redistest.Await(b, "recovery", func() bool {
-		if _, _, down := f.totals(); down > 0 {
+		if !f.Up() {
 			took = time.Since(start)
 		}
 		return time.Since(start) > took+300*time.Millisecond
@@ -59,15 +59,16 @@ func (f *fleet) timeToResume(b *testing.B) (took time.Duration) {
 // faulty returns no mend where Redis needs none, or fails over by itself.
 func faulty(b *testing.B, fault string, rate int64) (url string, fail, mend func()) {
 	switch fault {
-	case "sentinel-killed":
+	case "sentinel-killed", "sentinel-frozen":
 		group := redistest.StartSentinel(b)
-		return group.URL, group.Master.Kill, nil
-	case "sentinel-frozen":
-		group := redistest.StartSentinel(b)
+		group.Sentinel.Do("SENTINEL", "SET", "main", "down-after-milliseconds", 500, "failover-timeout", 2000)
+		if fault == "sentinel-killed" {
+			return group.URL, group.Master.Kill, nil
+		}
 		return group.URL, group.Master.Freeze, nil
 	case "cluster-killed":
 		cluster := redistest.StartCluster(b)
-		newFleet(b, 1, cluster.URL, quota.Config{Rate: quota.PerSecond(rate)}).limiters[0].Allow("")
+		newFleet(b, 1, cluster.URL, quota.Config{Rate: quota.PerSecond(rate)}, usualTimeout).Limiters[0].Allow("")
 		holder := cluster.Nodes[slices.IndexFunc(cluster.Nodes, func(node *redistest.Server) bool { return node.Do("KEYS", "*:limit:*") != "[]" })]
 		return cluster.URL, holder.Kill, cluster.AddReplica(b, holder)
 	}

@@ -67,8 +67,8 @@ func (s *Server) awaitSync() {
 
 const groupPassword = "group-secret"
 
-// Group is a master and a replica, and a sentinel that promotes the replica
-// once the master has been silent for half a second.
+// Group is a master and a replica, and a sentinel that promotes the replica when told to.
+// It is slow to do so by itself, or a busy machine would pass for a dead master.
 type Group struct {
 	URL                       string
 	Master, Replica, Sentinel *Server
@@ -86,13 +86,16 @@ func StartSentinel(t testing.TB) *Group {
 	return g
 }
 
+// FailOver has the replica promoted, whether or not the master still runs.
+func (g *Group) FailOver() { g.Sentinel.Do("SENTINEL", "FAILOVER", "main") }
+
 // AddSentinel starts one more sentinel, with further lines of configuration. The group's URL does not list it.
 func (g *Group) AddSentinel(t testing.TB, configuration ...string) *Server {
 	t.Helper()
 	sentinel := start(t, func() []string {
 		return append([]string{
 			fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 1", g.Master.Port), "sentinel auth-pass main " + groupPassword,
-			"sentinel down-after-milliseconds main 500", "sentinel failover-timeout main 2000",
+			"sentinel down-after-milliseconds main 60000",
 		}, configuration...)
 	})
 	Await(t, "the sentinel to see the replica", func() bool {

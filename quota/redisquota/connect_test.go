@@ -45,12 +45,12 @@ func TestPasswords(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "requirepass hunter2/@", "user shop on >hunter2 ~headroom:* +@all")
 	for _, url := range []string{"redis://:hunter2%2F%40@" + server.Addr + "/3", " REDIS://shop:hunter2@" + server.Addr + "/\n"} {
-		if state := open(t, url).State(); state.Error != "" || strings.Contains(state.Name, "hunter2") {
+		if state := redistest.Open(t, url).State(); state.Error != "" || strings.Contains(state.Name, "hunter2") {
 			t.Errorf("%s: got %+v", url, state)
 		}
 	}
 	for _, url := range []string{"redis://:hunter2@" + server.Addr, server.URL} {
-		if state := open(t, url).State(); !strings.Contains(state.Error, "check the user and password") || strings.Contains(fmt.Sprint(state), "hunter2") {
+		if state := redistest.Open(t, url).State(); !strings.Contains(state.Error, "check the user and password") || strings.Contains(fmt.Sprint(state), "hunter2") {
 			t.Errorf("%s: got %+v", url, state)
 		}
 	}
@@ -60,7 +60,7 @@ func TestPlainURLOfAClusterIsExplained(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t, "cluster-enabled yes", fmt.Sprint("cluster-port ", redistest.FreePort(t)))
 	server.Do("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-	if state := open(t, server.URL).State(); !strings.Contains(state.Error, "use a redis+cluster URL") {
+	if state := redistest.Open(t, server.URL).State(); !strings.Contains(state.Error, "use a redis+cluster URL") {
 		t.Errorf("got %+v", state)
 	}
 }
@@ -69,10 +69,10 @@ func TestSentinelWithItsOwnPassword(t *testing.T) {
 	t.Parallel()
 	group := redistest.StartSentinel(t)
 	url := strings.Replace(group.URL, group.Sentinel.Addr, group.AddSentinel(t, "requirepass hunter2").Addr, 1)
-	if state := open(t, url+"/2?sentinel_password=hunter2").State(); state.Error != "" || strings.Contains(state.Name, "hunter2") {
+	if state := redistest.Open(t, url+"/2?sentinel_password=hunter2").State(); state.Error != "" || strings.Contains(state.Name, "hunter2") {
 		t.Errorf("got %+v", state)
 	}
-	if state := open(t, url+"?sentinel_password=hunter3").State(); !strings.Contains(state.Error, "WRONGPASS") || strings.Contains(fmt.Sprint(state), "hunter3") {
+	if state := redistest.Open(t, url+"?sentinel_password=hunter3").State(); !strings.Contains(state.Error, "WRONGPASS") || strings.Contains(fmt.Sprint(state), "hunter3") {
 		t.Errorf("a wrong password: got %+v", state)
 	}
 }
@@ -103,9 +103,9 @@ func TestTLS(t *testing.T) {
 	for _, url := range []string{
 		fmt.Sprint("rediss://127.0.0.1:", single), fmt.Sprint("rediss+sentinel://127.0.0.1:", sentinel, "/main"), fmt.Sprint("rediss+cluster://127.0.0.1:", cluster),
 	} {
-		store := open(t, url, redisquota.WithTLS(&tls.Config{RootCAs: authorities}))
+		store := redistest.Open(t, url, redisquota.WithTLS(&tls.Config{RootCAs: authorities}))
 		redistest.Await(t, url, func() bool { return up(store) })
-		if state := open(t, url).State(); !strings.Contains(state.Error, "certificate") {
+		if state := redistest.Open(t, url).State(); !strings.Contains(state.Error, "certificate") {
 			t.Errorf("%s with an unknown authority: got %+v", url, state)
 		}
 	}

@@ -30,12 +30,8 @@ type counter struct {
 }
 
 // Counter is called by package quota for each rate that has this store.
-func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
-	terms, err := newLeaseTerms(spec)
-	if err != nil {
-		return nil, err
-	}
-	limit := spec.Limit
+func (s *Store) Counter(spec meter.Spec) meter.Counter {
+	limit, terms := spec.Limit, newLeaseTerms(spec)
 	c := &counter{
 		store: s, limit: limit, onFailure: spec.OnFailure, terms: terms, clock: meter.NewClock(),
 		echoes:     terms == nil && spec.Sharing == meter.Auto,
@@ -45,7 +41,7 @@ func (s *Store) Counter(spec meter.Spec) (meter.Counter, error) {
 			limit.Algorithm, limit.Count, limit.Per, limit.Burst, limit.Paced, limit.WarmUp, limit.ColdFactor),
 	}
 	c.records = meter.NewTable(min(spec.MaxKeys, maxRecords), c.worth)
-	return c, nil
+	return c
 }
 
 func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Verdict {
@@ -58,7 +54,7 @@ func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Ver
 	r := c.lock(key, now)
 	defer r.mu.Unlock()
 	r.asked += units
-	leased := c.terms != nil && units <= c.terms.largestCost
+	leased := c.leases(units)
 	if leased {
 		if verdict, decided := c.spend(r, now, units); decided {
 			c.openTap(r, key, now)
@@ -82,6 +78,9 @@ func (c *counter) Take(key string, units int64, maxWait time.Duration) meter.Ver
 	// The script may have run, so this request is not owed.
 	return c.decideAlone(r, c.clock.Now(), units, maxWait)
 }
+
+// leases reports whether a request of this cost is served from leases.
+func (c *counter) leases(units int64) bool { return c.terms != nil && units <= c.terms.largestCost }
 
 // ask has Redis decide, and takes a lease with the same operation if one is due. It unlocks the record meanwhile.
 func (c *counter) ask(r *record, now, units int64, maxWait time.Duration, leased bool) (_ meter.Verdict, answered bool) {
@@ -139,7 +138,8 @@ func (c *counter) Refund(key string, units, mark int64) {
 	switch {
 	case mark < 0:
 		r.share.refund(now, units, mark)
-	case c.terms != nil && (r.lease.refund(units, mark) || !c.terms.windowed):
+	case c.leases(units) && (r.lease.refund(units, mark) || !c.terms.windowed):
+		// A bucket's tokens expire with their lease.
 	case !c.store.down():
 		c.store.queue.start(&operation{limit: &c.limit, key: r.key, burst: float64(c.limit.Burst), returned: units, mark: mark})
 	}

@@ -21,7 +21,7 @@ var origin = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // openWithClock returns a store on a server whose clock the test sets.
 func openWithClock(t *testing.T) (store *redisquota.Store, setClock func(time.Duration)) {
-	store = open(t, redistest.Start(t).URL)
+	store = redistest.Open(t, redistest.Start(t).URL)
 	store.UseSetClock()
 	return store, func(at time.Duration) { store.SetClock(origin.Add(at)) }
 }
@@ -47,7 +47,7 @@ func TestScriptAgreesWithLocalCounting(t *testing.T) {
 		if limit.Algorithm == meter.WarmUp {
 			limit.WarmUp, limit.ColdFactor = 7*time.Second, 3
 		}
-		local, shared := meter.NewLocal(limit, 1), must(store.Counter(meter.Spec{Name: "random", Limit: limit, MaxKeys: 1, Sharing: meter.Exact}))
+		local, shared := meter.NewLocal(limit, 1), store.Counter(meter.Spec{Name: "random", Limit: limit, MaxKeys: 1, Sharing: meter.Exact})
 		random := rand.New(rand.NewPCG(uint64(seed), 7))
 		var at time.Duration
 		for step := range 300 {
@@ -104,7 +104,7 @@ func TestConcurrentDecisionsShareRoundTrips(t *testing.T) {
 	server := redistest.Start(t)
 	f := newFleet(t, 1, server.URL, quota.Config{Rate: perYear(700)})
 	server.Do("CLIENT", "PAUSE", 300)
-	if passed, calls := f.race(1000), f.stores[0].State().Calls; passed != 700 || calls > 500 {
+	if passed, calls := f.race(1000), f.Stores[0].State().Calls; passed != 700 || calls > 500 {
 		t.Errorf("%d passed in %d calls, want 700 in few", passed, calls)
 	}
 }
@@ -112,7 +112,7 @@ func TestConcurrentDecisionsShareRoundTrips(t *testing.T) {
 func TestClusterKeysSpreadAndExpire(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
-	store := open(t, cluster.URL, redisquota.WithPrefix("shop"))
+	store := redistest.Open(t, cluster.URL, redisquota.WithPrefix("shop"))
 	keys := []string{"a", "{x}y", "{}", "", "client-secret" + strings.Repeat("x", 1<<20)}
 	for i := range 40 {
 		keys = append(keys, fmt.Sprintf("{x}%d", i))
@@ -146,7 +146,7 @@ func TestRacingCallersSpendLeasesOnce(t *testing.T) {
 	t.Parallel()
 	const quotaSize, callers, each = 30_000, 4, 6000
 	config := quota.Config{Rate: quota.Rate{Count: quotaSize, Per: 10 * time.Second}, Algorithm: quota.SlidingWindow}
-	store := open(t, redistest.Start(t).URL)
+	store := redistest.Open(t, redistest.Start(t).URL)
 	store.UseSetClock()
 	store.SetClock(origin) // it stands still, so the window never moves
 	limiters := []*quota.Limiter{limiterOn(t, store, config), limiterOn(t, store, config)}

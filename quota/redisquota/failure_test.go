@@ -24,7 +24,7 @@ func TestStartsWhileRedisIsDown(t *testing.T) {
 	server.Kill()
 	guard := must(headroom.New())
 	defer guard.Close()
-	store := open(t, server.URL, redisquota.WithGuard(guard))
+	store := redistest.Open(t, server.URL, redisquota.WithGuard(guard))
 	for policy, want := range map[quota.Failure]int{quota.LocalShare: 10, quota.AllowAll: 30, quota.RefuseAll: 0} {
 		expectAllowed(t, limiterOn(t, store, quota.Config{Rate: perYear(10), OnFailure: policy}), "", 30, want)
 	}
@@ -79,7 +79,7 @@ func TestSharedCountingResumes(t *testing.T) {
 		},
 		"replica promoted": func(t *testing.T) (string, func(), func()) {
 			group := redistest.StartSentinel(t)
-			return group.URL, func() { group.Sentinel.Freeze(); group.Master.Kill() }, group.Sentinel.Thaw
+			return group.URL, group.Master.Kill, group.FailOver
 		},
 		"cluster replica promoted": func(t *testing.T) (string, func(), func()) {
 			cluster := redistest.StartCluster(t)
@@ -105,14 +105,14 @@ func TestSharedCountingResumes(t *testing.T) {
 			}
 			fail()
 			began := time.Now()
-			passed := f.race(50) + allowed(f.limiters[0], "", 50) + allowed(f.limiters[1], "", 50)
-			if took := time.Since(began); passed < 72 || passed > 88 || took > 10*timeout || up(f.stores[0]) {
-				t.Errorf("%d of the 80 left passed in %v: %+v", passed, took, f.stores[0].State())
+			passed := f.race(50) + allowed(f.Limiters[0], "", 50) + allowed(f.Limiters[1], "", 50)
+			if took := time.Since(began); passed < 72 || passed > 88 || took > 10*timeout || up(f.Stores[0]) {
+				t.Errorf("%d of the 80 left passed in %v: %+v", passed, took, f.Stores[0].State())
 			}
 			mend()
-			redistest.Await(t, "recovery", f.up)
-			expectAllowed(t, f.limiters[0], "later", 60, 60)
-			expectAllowed(t, f.limiters[1], "later", 60, 40)
+			redistest.Await(t, "recovery", f.Up)
+			expectAllowed(t, f.Limiters[0], "later", 60, 60)
+			expectAllowed(t, f.Limiters[1], "later", 60, 40)
 		})
 	}
 }
@@ -123,10 +123,10 @@ func TestFlushedScriptIsSentAgainAndChargesOnce(t *testing.T) {
 	f := newFleet(t, 1, server.URL, quota.Config{Rate: perYear(10)})
 	for range 5 {
 		server.Do("SCRIPT", "FLUSH")
-		expectAllowed(t, f.limiters[0], "", 1, 1)
+		expectAllowed(t, f.Limiters[0], "", 1, 1)
 	}
-	if expectAllowed(t, f.limiters[0], "", 10, 5); f.stores[0].State().Failures > 0 {
-		t.Errorf("got %+v", f.stores[0].State())
+	if expectAllowed(t, f.Limiters[0], "", 10, 5); f.Stores[0].State().Failures > 0 {
+		t.Errorf("got %+v", f.Stores[0].State())
 	}
 }
 
@@ -136,11 +136,11 @@ func TestDroppedConnectionsAreNoOutageAndLeakNothing(t *testing.T) {
 	f := newFleet(t, 1, server.URL+"?pool_size=1", quota.Config{Rate: perYear(10)})
 	for range 10 {
 		server.Do("CLIENT", "KILL", "TYPE", "normal")
-		expectAllowed(t, f.limiters[0], "", 1, 1)
+		expectAllowed(t, f.Limiters[0], "", 1, 1)
 	}
-	expectAllowed(t, f.limiters[0], "", 3, 0)
-	if err := f.stores[0].Client().Ping(t.Context()).Err(); err != nil || f.stores[0].State().Failures > 0 {
-		t.Errorf("got %v and %+v", err, f.stores[0].State())
+	expectAllowed(t, f.Limiters[0], "", 3, 0)
+	if err := f.Stores[0].Client().Ping(t.Context()).Err(); err != nil || f.Stores[0].State().Failures > 0 {
+		t.Errorf("got %v and %+v", err, f.Stores[0].State())
 	}
 }
 
@@ -186,11 +186,11 @@ func TestLostReplyIsChargedOnce(t *testing.T) {
 		t.Run("retries "+retries, func(t *testing.T) {
 			f := newFleet(t, 1, "redis://"+address+"?max_retries="+retries, quota.Config{Rate: perYear(10)})
 			lose.Store(true)
-			expectAllowed(t, f.limiters[0], "", 1, 1)
-			if lose.Load() || f.stores[0].State().Failures > 0 {
-				t.Errorf("no reply was lost, or the resend did not happen: %+v", f.stores[0].State())
+			expectAllowed(t, f.Limiters[0], "", 1, 1)
+			if lose.Load() || f.Stores[0].State().Failures > 0 {
+				t.Errorf("no reply was lost, or the resend did not happen: %+v", f.Stores[0].State())
 			}
-			expectAllowed(t, f.limiters[0], "", 20, 9)
+			expectAllowed(t, f.Limiters[0], "", 20, 9)
 		})
 	}
 }

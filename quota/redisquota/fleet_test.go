@@ -19,13 +19,9 @@ import (
 func inVirtualTime(t *testing.T, name string, size int, config quota.Config, test func(*testing.T, *fleet)) {
 	t.Run(name, func(t *testing.T) {
 		t.Parallel()
-		newStore := open(t, redistest.Start(t).URL).Relay(t, 250*time.Microsecond)
+		newStore := redistest.Open(t, redistest.Start(t).URL).Relay(t, 250*time.Microsecond)
 		synctest.Test(t, func(t *testing.T) {
-			f := &fleet{}
-			for range size {
-				f.add(t, newStore(), config)
-			}
-			test(t, f)
+			test(t, &fleet{redistest.NewFleet(t, size, config, newStore)})
 			time.Sleep(time.Second) // for renewals under way
 		})
 	})
@@ -53,7 +49,7 @@ func (f *fleet) load(length time.Duration, rates []float64) traffic {
 			for next := 0.0; next < length.Seconds(); next += random.ExpFloat64() / rate {
 				time.Sleep(time.Duration(next*float64(time.Second)).Truncate(tick) + phase - time.Since(start))
 				asked := time.Now()
-				ok := f.limiters[i].Allow("")
+				ok := f.Limiters[i].Allow("")
 				mu.Lock()
 				if all.offered++; time.Since(asked) > 0 {
 					all.delayed++
@@ -76,19 +72,9 @@ func (tr *traffic) between(from, to time.Duration) int {
 	return end - first
 }
 
-func (f *fleet) calls() (calls int) {
-	for _, store := range f.stores {
-		calls += int(store.State().Calls)
-	}
+func (f *fleet) calls() int {
+	calls, _ := f.Totals()
 	return calls
-}
-
-// spread divides a rate among instances: evenly, or with 99% on the first.
-func spread(total float64, instances int, skewed bool) []float64 {
-	if skewed {
-		return append([]float64{total * 0.99}, slices.Repeat([]float64{total * 0.01 / float64(instances-1)}, instances-1)...)
-	}
-	return slices.Repeat([]float64{total / float64(instances)}, instances)
 }
 
 func TestLeasesUseTheQuotaAndNeverExceedIt(t *testing.T) {
@@ -98,7 +84,7 @@ func TestLeasesUseTheQuotaAndNeverExceedIt(t *testing.T) {
 		for _, skewed := range []bool{false, true} {
 			config := quota.Config{Rate: quota.PerSecond(rate), Algorithm: algorithm}
 			inVirtualTime(t, fmt.Sprint(algorithm, " skewed ", skewed), instances, config, func(t *testing.T, f *fleet) {
-				got := f.load(4*time.Second, spread(1.5*rate, instances, skewed))
+				got := f.load(4*time.Second, f.Spread(1.5*rate, skewed))
 				used := float64(got.between(2*time.Second, 4*time.Second)) / 2 / rate
 				t.Logf("used %.3f, %d calls and %d delays for %d requests", used, f.calls(), got.delayed, got.offered)
 				if used < 0.95 || 100*f.calls() > got.offered {
@@ -126,8 +112,8 @@ func TestLeasedBucket(t *testing.T) {
 	const instances, rate = 4, 8000
 	config := quota.Config{Rate: quota.PerSecond(rate)}
 	inVirtualTime(t, "holds its bound when a surge meets leases in hand", instances, config, func(t *testing.T, f *fleet) {
-		f.load(time.Second, spread(0.9*rate, instances, false))
-		got := f.load(500*time.Millisecond, spread(10*rate, instances, false))
+		f.load(time.Second, f.Spread(0.9*rate, false))
+		got := f.load(500*time.Millisecond, f.Spread(10*rate, false))
 		for i, at := range got.passed {
 			if float64(i+1) > rate+rate*at.Seconds() {
 				t.Fatalf("%d passed within %v", i+1, at)
@@ -138,8 +124,8 @@ func TestLeasedBucket(t *testing.T) {
 		}
 	})
 	inVirtualTime(t, "neither refuses nor delays traffic under the quota", instances, config, func(t *testing.T, f *fleet) {
-		cold := f.load(500*time.Millisecond, spread(0.95*rate, instances, false))
-		got := f.load(4*time.Second, spread(0.95*rate, instances, false))
+		cold := f.load(500*time.Millisecond, f.Spread(0.95*rate, false))
+		got := f.load(4*time.Second, f.Spread(0.95*rate, false))
 		if len(cold.passed) != cold.offered || len(got.passed) != got.offered || got.delayed*1000 > got.offered {
 			t.Errorf("%d of %d passed when cold, then %d of %d with %d delayed", len(cold.passed), cold.offered, len(got.passed), got.offered, got.delayed)
 		}
@@ -147,9 +133,9 @@ func TestLeasedBucket(t *testing.T) {
 	inVirtualTime(t, "follows the load from one instance to another", 2, config, func(t *testing.T, f *fleet) {
 		f.load(2*time.Second, []float64{2 * rate, 10})
 		start := time.Now()
-		got := f.load(time.Second, []float64{10, 2 * rate}).byInstance[1] + allowed(f.limiters[1], "", rate)
+		got := f.load(time.Second, []float64{10, 2 * rate}).byInstance[1] + allowed(f.Limiters[1], "", rate)
 		// Up to 125 ms of tokens, as the jitter of renewals has it, now wait in Redis. Go on to the renewal that fetches them.
-		for before := got; got == before && time.Since(start) < 2*time.Second; got += allowed(f.limiters[1], "", rate) {
+		for before := got; got == before && time.Since(start) < 2*time.Second; got += allowed(f.Limiters[1], "", rate) {
 			time.Sleep(time.Millisecond)
 		}
 		if lost := int(rate*time.Since(start).Seconds()) - got; lost > rate/8 {
@@ -157,15 +143,28 @@ func TestLeasedBucket(t *testing.T) {
 		}
 	})
 	inVirtualTime(t, "admits a cost as large as the burst", 1, quota.Config{Rate: quota.PerHour(1000), Sharing: quota.Leased}, func(t *testing.T, f *fleet) {
-		if err := f.limiters[0].Take(t.Context(), "", 1000); err != nil {
+		if err := f.Limiters[0].Take(t.Context(), "", 1000); err != nil {
 			t.Error(err)
 		}
-		expectAllowed(t, f.limiters[0], "", 5, 0)
+		expectAllowed(t, f.Limiters[0], "", 5, 0)
 	})
 	inVirtualTime(t, "takes refunds", 1, config, func(t *testing.T, f *fleet) {
 		for range 2 * rate {
 			var admission admit.Admission
-			if refusal := f.limiters[0].Check(t.Context(), &admission); refusal != nil {
+			if refusal := f.Limiters[0].Check(t.Context(), &admission); refusal != nil {
+				t.Fatal(refusal)
+			}
+			admission.Refund()
+		}
+	})
+}
+
+func TestLeasedBucketRefundsCostsTooLargeForALease(t *testing.T) {
+	t.Parallel()
+	inVirtualTime(t, "", 1, quota.Config{Rate: quota.PerSecond(1000)}, func(t *testing.T, f *fleet) {
+		for range 20 {
+			admission := admit.Admission{Request: admit.Request{Cost: 100}}
+			if refusal := f.Limiters[0].Check(t.Context(), &admission); refusal != nil {
 				t.Fatal(refusal)
 			}
 			admission.Refund()
@@ -180,7 +179,7 @@ func TestBurstsUnderALeasedQuotaPass(t *testing.T) {
 		inVirtualTime(t, algorithm.String(), instances, quota.Config{Rate: quota.PerSecond(1000), Algorithm: algorithm}, func(t *testing.T, f *fleet) {
 			turns := time.Tick(100 * time.Millisecond)
 			for i := range bursts {
-				expectAllowed(t, f.limiters[i%instances], "", size, size)
+				expectAllowed(t, f.Limiters[i%instances], "", size, size)
 				<-turns
 			}
 		})
@@ -200,17 +199,17 @@ func TestFloodOfASlowLimitIsRefusedLocally(t *testing.T) {
 	}
 	inVirtualTime(t, "sees refunds", 2, quota.Config{Rate: perYear(2)}, func(t *testing.T, f *fleet) {
 		var own, other admit.Admission
-		f.limiters[0].Check(t.Context(), &own)
-		f.limiters[1].Check(t.Context(), &other)
-		expectAllowed(t, f.limiters[0], "", 50, 0)
+		f.Limiters[0].Check(t.Context(), &own)
+		f.Limiters[1].Check(t.Context(), &other)
+		expectAllowed(t, f.Limiters[0], "", 50, 0)
 		own.Refund()
-		expectAllowed(t, f.limiters[0], "", 50, 1)
+		expectAllowed(t, f.Limiters[0], "", 50, 1)
 		other.Refund()
 		time.Sleep(100 * time.Millisecond)
-		expectAllowed(t, f.limiters[0], "", 50, 1)
+		expectAllowed(t, f.Limiters[0], "", 50, 1)
 	})
 	inVirtualTime(t, "unless it is told to be exact", 1, quota.Config{Rate: perYear(2), Sharing: quota.Exact}, func(t *testing.T, f *fleet) {
-		if expectAllowed(t, f.limiters[0], "", 50, 2); f.calls() != 50 {
+		if expectAllowed(t, f.Limiters[0], "", 50, 2); f.calls() != 50 {
 			t.Errorf("%d calls for 50 requests", f.calls())
 		}
 	})
@@ -227,10 +226,10 @@ func TestSharingIsChosenFromTheRate(t *testing.T) {
 		"exact if not burst": {Rate: quota.PerSecond(5000), Burst: 200},
 	} {
 		inVirtualTime(t, name, 1, config, func(t *testing.T, f *fleet) {
-			if expectAllowed(t, f.limiters[0], "", 200, 200); (f.calls() < 50) != strings.HasPrefix(name, "leased") {
+			if expectAllowed(t, f.Limiters[0], "", 200, 200); (f.calls() < 50) != strings.HasPrefix(name, "leased") {
 				t.Errorf("%d calls for 200 requests", f.calls())
 			}
-			config.Name, config.Store, config.Sharing, config.Algorithm, config.Burst = "a", f.stores[0], quota.Leased, quota.Pacing, 0
+			config.Name, config.Store, config.Sharing, config.Algorithm, config.Burst = "a", f.Stores[0], quota.Leased, quota.Pacing, 0
 			if _, err := quota.New(config); err == nil || !strings.Contains(err.Error(), "cannot be leased") {
 				t.Errorf("leased pacing: got %v", err)
 			}
@@ -246,16 +245,16 @@ func TestFleetKeepsNearTheQuotaInAnOutage(t *testing.T) {
 			for _, skewed := range []bool{false, true} {
 				config := quota.Config{Rate: quota.PerSecond(rate), Algorithm: algorithm}
 				inVirtualTime(t, fmt.Sprint(config.Rate, algorithm, " skewed ", skewed), instances, config, func(t *testing.T, f *fleet) {
-					rates := spread(2*float64(rate), instances, skewed)
+					rates := f.Spread(2*float64(rate), skewed)
 					f.load(2300*time.Millisecond, rates)
-					for _, store := range f.stores {
+					for _, store := range f.Stores {
 						store.Cut()
 					}
 					got := f.load(3*time.Second, rates)
 					if used := float64(got.between(0, 3*time.Second)) / 3 / float64(rate); used < 0.8 || used > 1.2 {
 						t.Errorf("the fleet admitted %.2f times the quota", used)
 					}
-					for _, store := range f.stores {
+					for _, store := range f.Stores {
 						store.Mend()
 					}
 					if got = f.load(2*time.Second, rates); float64(len(got.passed)) > 1.2*2*float64(rate) {
@@ -267,16 +266,16 @@ func TestFleetKeepsNearTheQuotaInAnOutage(t *testing.T) {
 	}
 	inVirtualTime(t, "shares are for each key", 2, quota.Config{Rate: perYear(1000)}, func(t *testing.T, f *fleet) {
 		for range 100 {
-			f.limiters[0].Allow("sticky")
-			f.limiters[0].Allow("spread")
-			f.limiters[1].Allow("spread")
+			f.Limiters[0].Allow("sticky")
+			f.Limiters[0].Allow("spread")
+			f.Limiters[1].Allow("spread")
 		}
-		f.stores[0].Cut()
-		expectAllowed(t, f.limiters[0], "sticky", 1000, 900)
-		if passed := allowed(f.limiters[0], "spread", 1000); passed < 390 || passed > 410 {
+		f.Stores[0].Cut()
+		expectAllowed(t, f.Limiters[0], "sticky", 1000, 900)
+		if passed := allowed(f.Limiters[0], "spread", 1000); passed < 390 || passed > 410 {
 			t.Errorf("%d passed, want half of the 800 left", passed)
 		}
-		f.stores[0].Mend()
-		expectAllowed(t, f.limiters[0], "sticky", 10, 0)
+		f.Stores[0].Mend()
+		expectAllowed(t, f.Limiters[0], "sticky", 10, 0)
 	})
 }

@@ -17,7 +17,7 @@ func TestStoredFormat(t *testing.T) {
 	t.Parallel()
 	const second, slice, micros = 4102444800, 41024448002, 4102444800_250000
 	server := redistest.Start(t)
-	store := open(t, server.URL)
+	store := redistest.Open(t, server.URL)
 	store.UseSetClock()
 	store.SetClock(time.UnixMicro(micros))
 	for _, c := range []struct {
@@ -64,7 +64,7 @@ func TestStoredFormat(t *testing.T) {
 func TestSlowBucketOutlivesItsRefillAndDamage(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	limiter := limiterOn(t, open(t, server.URL), quota.Config{Rate: quota.PerSecond(1), Burst: 100})
+	limiter := limiterOn(t, redistest.Open(t, server.URL), quota.Config{Rate: quota.PerSecond(1), Burst: 100})
 	if err := limiter.Take(t.Context(), "", 100); err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/internal/pause"
 	"github.com/headroom/headroom/quota/internal/meter"
 )
 
@@ -80,12 +81,7 @@ func (s *Store) watch(ctx context.Context) {
 // recover probes until Redis is well or ctx ends.
 func (s *Store) recover(ctx context.Context, rest time.Duration, operations []*operation) {
 	since := s.outage.Load().since
-	for ; ; rest = probeInterval {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(rest):
-		}
+	for ; pause.For(ctx, rest); rest = probeInterval {
 		took, err := s.probe(ctx, operations)
 		if err == nil && took > s.timeout {
 			err = context.DeadlineExceeded

@@ -1,7 +1,6 @@
 package redisquota
 
 import (
-	"errors"
 	"time"
 
 	"github.com/headroom/headroom/quota/internal/meter"
@@ -36,15 +35,12 @@ type leaseTerms struct {
 	windowed bool
 }
 
-// newLeaseTerms returns nil for a limit that is to be exact.
-func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
+// newLeaseTerms returns nil for a limit that is to be exact. Package quota lets no limit insist on leases that cannot have them.
+func newLeaseTerms(spec meter.Spec) *leaseTerms {
 	limit, algorithm := spec.Limit, steady(&spec.Limit)
 	windowed := algorithm == meter.FixedWindow || algorithm == meter.SlidingWindow
 	if leasable := windowed || algorithm == meter.TokenBucket && !spec.Waits; !leasable || spec.Sharing == meter.Exact {
-		if spec.Sharing == meter.Leased {
-			return nil, errors.New("a sliding log, a weighted window or a limit that delays requests cannot be leased; make it exact, or use a token bucket with no wait")
-		}
-		return nil, nil
+		return nil
 	}
 	rate := float64(limit.Count) / limit.Per.Seconds()
 	t := &leaseTerms{life: longestLease, cover: leaseCover, windowed: windowed}
@@ -57,7 +53,7 @@ func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
 		step /= meter.Slices
 	}
 	if spec.Sharing == meter.Auto && (rate < leasedRate || step < shortestLease) {
-		return nil, nil
+		return nil
 	}
 	t.renewal = max(t.life/2, 1)
 	if windowed {
@@ -65,5 +61,5 @@ func newLeaseTerms(spec meter.Spec) (*leaseTerms, error) {
 	}
 	t.most = int64(rate * t.life.Seconds())
 	t.largestCost = t.most / 4
-	return t, nil
+	return t
 }

@@ -37,20 +37,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// start gives Redis a long time to answer, so that a busy machine is not taken for an outage.
 func start(t *testing.T, url, name string) instance {
 	t.Helper()
-	return startWith(t, url, name, redisquota.WithTimeout(10*time.Second))
+	return startOn(t, redistest.Open(t, url), name)
 }
 
-func startWith(t *testing.T, url, name string, options ...redisquota.Option) instance {
+func startOn(t *testing.T, store *redisquota.Store, name string) instance {
 	t.Helper()
 	guard, err := headroom.New()
 	must(t, err)
 	t.Cleanup(guard.Close)
-	store, err := redisquota.Open(url, options...)
-	must(t, err)
-	t.Cleanup(store.Close)
 	source := redisrules.New(store, name)
 	live, err := rules.Watch(t.Context(), guard, source, rules.WithStore(store))
 	must(t, err)
@@ -190,7 +186,7 @@ func TestAFrozenRedisDoesNotStopTheStart(t *testing.T) {
 	server := redistest.Start(t)
 	must(t, start(t, server.URL, "").edit(t, perDay(1)))
 	server.Freeze()
-	a := startWith(t, server.URL, "")
+	a := startOn(t, redistest.Open(t, server.URL, redisquota.WithTimeout(time.Second)), "")
 	a.awaitError(t, "not available")
 	server.Thaw()
 	a.awaitText(t, perDay(1))
@@ -202,6 +198,7 @@ func TestAChangeAfterAFailover(t *testing.T) {
 	a, b := start(t, group.URL, ""), start(t, group.URL, "")
 	must(t, a.edit(t, perDay(1)))
 	group.Master.Kill()
+	group.FailOver()
 	redistest.Await(t, "the replica to take a write", func() bool { return a.edit(t, perDay(2)) == nil })
 	b.awaitText(t, perDay(2))
 }

@@ -99,7 +99,7 @@ const (
 
 // Store makes counters that live outside the process. Its values must be comparable.
 type Store interface {
-	Counter(spec Spec) (Counter, error)
+	Counter(spec Spec) Counter
 }
 
 // Clock reads nanoseconds since 1970. It starts from the wall clock, so that
