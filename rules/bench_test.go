@@ -66,7 +66,7 @@ func BenchmarkCheck(b *testing.B) {
 }
 
 func BenchmarkExpressions(b *testing.B) {
-	for _, count := range []int{10, rules.MaxExpressions} {
+	for _, count := range []int{10, 500} {
 		b.Run(fmt.Sprint("rules=", count), func(b *testing.B) {
 			s := serve(b, "limits:\n"+repeat(count, "- {name: a%[1]d, match: 'regex:/api/v%[1]d/[a-z]+', rate: 1/s}\n"))
 			for request := get("/api/orders/1234"); b.Loop(); {

@@ -50,8 +50,8 @@ func orEverything(match Strings) Strings {
 
 func (b *tableBuilder) pattern(text string, line int) (id int32, ok bool) {
 	c := b.compiler
-	if c.patternCount++; c.patternCount > MaxPatterns {
-		c.fail(0, "the limit is %d patterns; use wildcards and subtrees", MaxPatterns)
+	if c.patternCount++; c.patternCount > maxPatterns {
+		c.fail(0, "the limit is %d patterns; use wildcards and subtrees", maxPatterns)
 	}
 	if id, ok = b.ids[text]; ok || c.failures >= maxProblems {
 		return id, ok
@@ -62,8 +62,8 @@ func (b *tableBuilder) pattern(text string, line int) (id int32, ok bool) {
 		return 0, false
 	}
 	if parsed.IsExpression() {
-		if c.expressionCount++; c.expressionCount > MaxExpressions {
-			c.fail(0, "the limit is %d regular expressions; use wildcards and subtrees", MaxExpressions)
+		if c.expressionCount++; c.expressionCount > maxExpressions {
+			c.fail(0, "the limit is %d regular expressions; use wildcards and subtrees", maxExpressions)
 		}
 	}
 	id = int32(len(b.buckets))

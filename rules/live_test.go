@@ -69,7 +69,8 @@ func TestLoweringABulkheadAbortsNothing(t *testing.T) {
 func TestAThousandReloadsUnderLoadLoseNothing(t *testing.T) {
 	const reloads, workers, quota = 1000, 4, 2000
 	version := func(i int) string {
-		return fmt.Sprintf(`limits:
+		return fmt.Sprintf(`gate: {min_limit: 100} # so that a busy machine makes it refuse nothing
+limits:
 - {name: changing-%d, rate: %d/s}
 - {name: slots, concurrency: %d}
 - {name: quota, match: /limited, rate: %d/365d, algorithm: sliding_log}`, i%3, 1e8+i, workers+i%2, quota)

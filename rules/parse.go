@@ -13,12 +13,12 @@ const (
 	MaxSize = 4 << 20
 	// MaxRules is the most routes, lists, limits, breakers, dependencies and features, together.
 	MaxRules = 20_000
-	// MaxPatterns is the most patterns, in all. MaxExpressions of them may be
+	// maxPatterns is the most patterns, in all. maxExpressions of them may be
 	// regular expressions, which are tried one by one on every request.
-	MaxPatterns    = 50_000
-	MaxExpressions = 500
-	// MaxAliasedSize is the most bytes of keys and values that YAML aliases may repeat, in all.
-	MaxAliasedSize = MaxSize
+	maxPatterns    = 50_000
+	maxExpressions = 500
+	// maxAliasedSize is the most bytes of keys and values that YAML aliases may repeat, in all.
+	maxAliasedSize = MaxSize
 )
 
 // Parse reads and validates a text in YAML or JSON. Its error is an *Error.

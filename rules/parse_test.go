@@ -185,9 +185,9 @@ func TestTextPastALimitIsRejected(t *testing.T) {
 		"is inside its own anchor":         header + "limits: &a [*a]",
 		"exceeded max depth":               header + "limits: " + strings.Repeat("[", 100_000),
 		"20001 rules, over the limit":      header + "routes:\n" + strings.Repeat("- match: a\n", rules.MaxRules+1),
-		"the limit is 50000 patterns":      header + "routes:\n- match: [" + strings.Repeat("a,", rules.MaxPatterns+1) + "]",
+		"the limit is 50000 patterns":      header + "routes:\n- match: [" + strings.Repeat("a,", 50_001) + "]",
 		"it is too complex":                header + "routes:\n- match: regex:" + strings.Repeat(".{1000}", 100),
-		"limit is 500 regular expressions": header + "routes:\n" + repeat(rules.MaxExpressions+1, "- match: regex:%d\n"),
+		"limit is 500 regular expressions": header + "routes:\n" + repeat(501, "- match: regex:%d\n"),
 		"over the limit of 1024 bytes":     header + "routes:\n- match: " + strings.Repeat("/a", 513),
 		"is over 200 bytes":                header + "breakers:\n- name: " + strings.Repeat("a", 201),
 	} {

@@ -37,7 +37,7 @@ func (s Strings) MarshalYAML() (any, error) {
 type Duration time.Duration
 
 var timeUnits = map[string]time.Duration{
-	"ms": time.Millisecond, "msec": time.Millisecond, "millisecond": time.Millisecond,
+	"msec": time.Millisecond, "millisecond": time.Millisecond,
 	"sec": time.Second, "second": time.Second,
 	"min": time.Minute, "minute": time.Minute,
 	"hr": time.Hour, "hour": time.Hour,
@@ -151,7 +151,8 @@ func (p Percent) MarshalText() ([]byte, error) { return []byte(p.String()), nil 
 // Concurrency for a limit on concurrency, or Unlimited.
 type Exception struct {
 	Rate Rate
-	// Burst is the capacity of a token bucket. Default: the count of Rate.
+	// Burst is the capacity of a token bucket. Default: the count of Rate, or if the
+	// limit sets a burst, that in proportion to the two rates.
 	Burst       int64
 	Concurrency int
 	Unlimited   bool

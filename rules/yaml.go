@@ -110,8 +110,8 @@ func checkAliases(root *yaml.Node) error {
 			if !complete {
 				return 0, rejection(node.Line, "the alias %s is inside its own anchor; write the value out", quote(node.Value))
 			}
-			if aliased += size; aliased > MaxAliasedSize {
-				return 0, rejection(node.Line, "aliases repeat more than the limit of %d MiB; use fewer, or smaller anchors", MaxAliasedSize>>20)
+			if aliased += size; aliased > maxAliasedSize {
+				return 0, rejection(node.Line, "aliases repeat more than the limit of %d MiB; use fewer, or smaller anchors", maxAliasedSize>>20)
 			}
 			return size, nil
 		}
