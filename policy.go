@@ -2,7 +2,6 @@ package headroom
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,16 +20,6 @@ type Policy struct {
 	Ceilings systemguard.Ceilings
 }
 
-// plan is the immutable state that the request path reads.
-type plan struct {
-	mode      Mode
-	closed    bool
-	checks    []Check
-	observers []*func(context.Context, admit.Decision)
-	// replaced is closed once another plan is in force.
-	replaced chan struct{}
-}
-
 // SetPolicy replaces the policy, or changes nothing and returns what is wrong
 // with it. A permit finishes against the checks that admitted it.
 func (g *Guard) SetPolicy(policy Policy) error {
@@ -42,6 +31,9 @@ func (g *Guard) SetPolicy(policy Policy) error {
 	gate.MaxLimit = cmp.Or(policy.Gate.MaxLimit, gate.MaxLimit)
 	gate.LatencyTarget = cmp.Or(policy.Gate.LatencyTarget, gate.LatencyTarget)
 	err := gate.Validate()
+	if policy.Gate.Algorithm != nil && policy.Gate.Algorithm() == nil {
+		err = errors.New("Policy.Gate.Algorithm returns nil; have it return a law, as bbr.New does")
+	}
 	if slices.Contains(policy.Checks, nil) {
 		err = errors.New("Policy.Checks has a nil check; leave it out")
 	}
@@ -85,29 +77,4 @@ func (g *Guard) SetMode(mode Mode) {
 		p.mode = mode
 		g.gate.SetShadow(mode != Enforce)
 	})
-}
-
-// Observe calls observer with each decision, on the request's goroutine, until
-// remove is called. It must be quick.
-func (g *Guard) Observe(observer func(context.Context, admit.Decision)) (remove func()) {
-	g.replan(func(p *plan) { p.observers = with(p.observers, &observer) })
-	return func() {
-		g.replan(func(p *plan) { p.observers = without(p.observers, &observer) })
-	}
-}
-
-func (g *Guard) replan(change func(*plan)) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	next := *g.plan.Load()
-	next.replaced = make(chan struct{})
-	change(&next)
-	close(g.plan.Swap(&next).replaced)
-}
-
-// with and without copy, because readers use the old list with no lock.
-func with[T any](list []*T, item *T) []*T { return append(slices.Clip(list), item) }
-
-func without[T any](list []*T, item *T) []*T {
-	return slices.DeleteFunc(slices.Clone(list), func(other *T) bool { return other == item })
 }

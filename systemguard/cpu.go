@@ -116,14 +116,6 @@ func (c *cpuMeter) readAllowedCores() (busy admit.Reading, total float64) {
 	return busy, total
 }
 
-// growth is unknown if the counter fell.
-func growth(from, to admit.Reading) admit.Reading {
-	if !from.Known || !to.Known || to.Value < from.Value {
-		return admit.Reading{}
-	}
-	return admit.Known(to.Value - from.Value)
-}
-
 // parseCPUList reads a list such as "0-3,8" into the names "cpu0" to "cpu3" and "cpu8".
 func parseCPUList(list string) map[string]bool {
 	names := map[string]bool{}
