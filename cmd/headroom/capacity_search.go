@@ -178,7 +178,11 @@ func (s *capacitySearch) measureIdle(ctx context.Context) (time.Duration, error)
 		if latencies = append(latencies, result.Latency); len(latencies) > 1 {
 			sum += result.Latency
 		}
-		sleep(ctx, time.Duration(float64(time.Second)/min(firstRate, s.maxRate))-result.Latency)
+		pause := time.Duration(float64(time.Second)/min(firstRate, s.maxRate)) - result.Latency
+		if pause >= time.Until(s.deadline) {
+			return 0, errors.New("time ran out while lone requests were being timed; raise --max-time or --max-rate")
+		}
+		sleep(ctx, pause)
 	}
 	mean := max(sum/time.Duration(len(latencies)-1), time.Microsecond)
 	if s.target == 0 {

@@ -177,3 +177,13 @@ func TestCapacityRejectsATargetThatNoRequestMeets(t *testing.T) {
 		}
 	})
 }
+
+func TestCapacityKeepsToItsTimeAtTheLowestRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		search := searchOf(modelPool(1, time.Millisecond, 0))
+		search.maxRate, search.deadline = lowestRate, time.Now().Add(5*time.Second)
+		if _, err := search.run(t.Context()); err == nil || !strings.Contains(err.Error(), "raise --max-time") || time.Now().After(search.deadline) {
+			t.Errorf("got %v, with %v left", err, time.Until(search.deadline))
+		}
+	})
+}
