@@ -14,7 +14,7 @@ import (
 // with no labels, which headroom.requests reaches at 400 routes. The limit is
 // for each instrumentation scope, so each guard has scopes of its own, called
 // pages here, and a series that finds one full goes to the next and stays there.
-// The pages hold the largest metric: two series for each of 20,000 rules.
+// The pages hold two series for each of 20,000 limits, or three for each of 13,000 breakers.
 const (
 	seriesPerPage = 1999
 	pages         = 21
