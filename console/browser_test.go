@@ -106,7 +106,19 @@ func (b *browser) waitForText(id, want string) {
 	b.waitFor(fmt.Sprintf("(e => e.checkVisibility() ? e.value ?? e.innerText : '')(document.getElementById(%q))", id), want)
 }
 
-func (b *browser) click(selector string) { b.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
+// click waits until a button can be hit, and presses it in the same turn. A
+// pointer could miss, because each update may move the page under it.
+func (b *browser) click(selector string) {
+	b.Helper()
+	b.waitFor(fmt.Sprintf(`(button => {
+		if (!button || button.disabled) return "absent or disabled";
+		button.scrollIntoView({ block: "center", behavior: "instant" });
+		const box = button.getBoundingClientRect();
+		if (document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) !== button) return "hidden";
+		button.click();
+		return "pressed";
+	})(document.querySelector(%q))`, selector), "pressed")
+}
 
 func (b *browser) enter(id, text string) {
 	b.Helper()

@@ -58,14 +58,18 @@ func attribute(attributes []*otlpcommon.KeyValue, key string) *otlpcommon.AnyVal
 }
 
 // exportTo sends a guard's telemetry to url, and returns tracing middleware and a last flush.
+// No export times out, so a request that waited for one would never end.
 func exportTo(t *testing.T, guard *headroom.Guard, url string, interval time.Duration) (trace func(http.Handler) http.Handler, shutDown func()) {
 	ctx := context.Background()
 	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewPeriodicReader(
-		must(otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(url+"/v1/metrics"))), sdkmetric.WithInterval(interval))))
+		must(otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(url+"/v1/metrics"), otlpmetrichttp.WithTimeout(time.Hour))),
+		sdkmetric.WithInterval(interval), sdkmetric.WithTimeout(time.Hour))))
 	loggers := sdklog.NewLoggerProvider(sdklog.WithProcessor(sdklog.NewBatchProcessor(
-		must(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(url+"/v1/logs"))), sdklog.WithExportInterval(interval))))
+		must(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(url+"/v1/logs"), otlploghttp.WithTimeout(time.Hour))),
+		sdklog.WithExportInterval(interval), sdklog.WithExportTimeout(time.Hour))))
 	tracers := sdktrace.NewTracerProvider(sdktrace.WithBatcher(
-		must(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(url+"/v1/traces"))), sdktrace.WithBatchTimeout(interval)))
+		must(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(url+"/v1/traces"), otlptracehttp.WithTimeout(time.Hour))),
+		sdktrace.WithBatchTimeout(interval), sdktrace.WithExportTimeout(time.Hour)))
 	stop := must(headroomotel.Instrument(guard, headroomotel.WithMeterProvider(meters), headroomotel.WithLoggerProvider(loggers)))
 
 	trace = func(next http.Handler) http.Handler {
@@ -197,12 +201,13 @@ func TestStalledCollectorHoldsUpNoRequest(t *testing.T) {
 		return nil
 	})
 
-	// More than any of the exporters' queues holds. They give up on an export after 10 s.
-	start := time.Now()
-	for range 5000 {
-		serve()
-	}
-	if took := time.Since(start); took > 9*time.Second {
-		t.Errorf("requests took %v, as long as an export's timeout", took)
-	}
+	const requests = 5000 // more than any of the exporters' queues holds
+	var served atomic.Int64
+	go func() {
+		for range requests {
+			serve()
+			served.Add(1)
+		}
+	}()
+	guardtest.Await(t, "every request is served", func() bool { return served.Load() == requests })
 }

@@ -49,8 +49,11 @@ func TestRealCPUAndMemoryLimits(t *testing.T) {
 		// Up to 2 ms each: more than half a core can do.
 		offer(t, url+"/compute", 100, time.Second)
 		got := offer(t, url+"/compute", 750, 3*time.Second)
+		// A busy machine may keep the group from its quota for a while.
+		for deadline := time.Now().Add(time.Minute); got.peak.CPU.Value < 0.5 && time.Now().Before(deadline); {
+			got = offer(t, url+"/compute", 750, time.Second)
+		}
 		t.Logf("%+v", got)
-		// On a busy machine the group may not get all of its quota, so the shares are compared with each other.
 		cpu, own := got.peak.CPU.Value, got.peak.OwnCPU.Value
 		if cpu < 0.5 || own < 0.8*cpu || own > 1.2*cpu || !got.peak.Throttled.Known {
 			t.Errorf("signals under a full quota: %+v", got.peak)

@@ -90,7 +90,7 @@ func (b *batch) run(ctx context.Context, jobs []job, lanes int) error {
 		if free.Acquire(groupCtx, j.lanes(lanes)) != nil {
 			break
 		}
-		time.Sleep(time.Until(lastStart.Add(stagger)))
+		time.Sleep(time.Until(lastStart.Add(min(stagger, j.scenario.Length()/4))))
 		lastStart = time.Now()
 		group.Go(func() error {
 			defer free.Release(j.lanes(lanes))

@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-func rulesFile(t *testing.T, text string) string {
+func tempFile(t testing.TB, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "rules.yaml")
+	path := filepath.Join(t.TempDir(), "file")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -30,8 +30,8 @@ func expectRun(t *testing.T, status int, want string, args ...string) string {
 func TestCheck(t *testing.T) {
 	expectRun(t, 0, "routes 2, lists 0, limits 4", "check", "--strict", "../../rules/testdata/example.yaml")
 	expectRun(t, 1, "missing.yaml", "check", "missing.yaml")
-	expectRun(t, 1, `line 2: unknown key "limts"; did you mean "limits"?`, "check", rulesFile(t, "version: 1\nlimts: []"))
-	dead := rulesFile(t, "version: 1\nroutes: [{match: /a/, exempt: true}]\nlimits: [{name: b, match: /a/b, rate: 5 per minute}]")
+	expectRun(t, 1, `line 2: unknown key "limts"; did you mean "limits"?`, "check", tempFile(t, "version: 1\nlimts: []"))
+	dead := tempFile(t, "version: 1\nroutes: [{match: /a/, exempt: true}]\nlimits: [{name: b, match: /a/b, rate: 5 per minute}]")
 	expectRun(t, 0, `warning: line 3: limit "b" can never match`, "check", dead)
 	expectRun(t, 1, "--strict", "check", "--strict", dead)
 	expectRun(t, 0, "rate: 5/m\n", "check", "--print", dead)

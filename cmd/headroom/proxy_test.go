@@ -13,10 +13,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -26,55 +26,71 @@ import (
 	"github.com/headroom/headroom/rules/redisrules"
 )
 
-const proxyArgsVariable = "HEADROOM_TEST_PROXY_ARGS"
+const argsVariable = "HEADROOM_TEST_ARGS"
 
-// proxyProcess is `headroom proxy` in a process of its own: this test program, run again.
+// asProcess returns a command line as a process of its own: this test program, run again.
+func asProcess(t testing.TB, args ...string) *exec.Cmd {
+	command := exec.CommandContext(t.Context(), os.Args[0])
+	command.Env = append(os.Environ(), argsVariable+"="+strings.Join(args, "\n"))
+	return command
+}
+
 type proxyProcess struct {
 	*exec.Cmd
 	address, admin string
-	// said is its log up to the line that gives its address.
-	said string
+
+	mu  sync.Mutex
+	log strings.Builder
 }
 
-func startProxy(t *testing.T, upstream string, args ...string) *proxyProcess {
-	args = append([]string{"proxy", "--listen", "127.0.0.1:0", "--upstream", upstream}, args...)
-	p := &proxyProcess{Cmd: exec.CommandContext(t.Context(), os.Args[0])}
-	p.Env = append(os.Environ(), proxyArgsVariable+"="+strings.Join(args, "\n"))
+// said returns the log so far. It holds all up to the proxy's address, but for events, which a goroutine of their own writes.
+func (p *proxyProcess) said() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.log.String()
+}
+
+func startProxy(t testing.TB, upstream string, args ...string) *proxyProcess {
+	p := &proxyProcess{Cmd: asProcess(t, append([]string{"proxy", "--listen", "127.0.0.1:0", "--upstream", upstream}, args...)...)}
 	log, _ := p.StderrPipe()
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { p.Wait() })
-	for lines := bufio.NewScanner(log); p.address == ""; {
+	lines := bufio.NewScanner(log)
+	keepLine := func() bool {
 		if !lines.Scan() {
-			t.Fatalf("the proxy ended:\n%s", p.said)
+			return false
 		}
-		p.said += lines.Text() + "\n"
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.log.WriteString(lines.Text() + "\n")
+		return true
+	}
+	for p.address == "" {
+		if !keepLine() {
+			t.Fatalf("the proxy ended:\n%s", p.said())
+		}
 		if found := regexp.MustCompile(`(listen|admin)=(\S+)`).FindStringSubmatch(lines.Text()); found != nil {
 			*map[string]*string{"listen": &p.address, "admin": &p.admin}[found[1]] = found[2]
 		}
 	}
-	go io.Copy(io.Discard, log)
+	go func() {
+		for keepLine() {
+		}
+	}()
 	return p
 }
 
 func TestMain(m *testing.M) {
-	if args := os.Getenv(proxyArgsVariable); args != "" {
+	if args := os.Getenv(argsVariable); args != "" {
 		os.Args = append(os.Args[:1], strings.Split(args, "\n")...)
 		main()
 	}
 	m.Run()
 }
 
-func proxyFile(t *testing.T, content string) string {
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func getFrom(t *testing.T, addressAndPath string) (int, string) {
+func getFrom(t testing.TB, addressAndPath string) (int, string) {
 	response, err := http.Get("http://" + addressAndPath)
 	if err != nil {
 		t.Error(err)
@@ -114,7 +130,7 @@ func TestProxyDrainsOnSIGTERM(t *testing.T) {
 }
 
 // obedientUpstream answers with the status in the query, or 200.
-func obedientUpstream(t *testing.T) string {
+func obedientUpstream(t testing.TB) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if status, err := strconv.Atoi(r.URL.RawQuery); err == nil {
 			w.WriteHeader(status)
@@ -143,7 +159,7 @@ func TestRulesGiveTheUpstreamABreakerOrAThrottle(t *testing.T) {
 	for _, c := range []struct{ setting, target, refusal string }{
 		{"breaker: true", "/?500", "breaker_open"}, {"breakers: [error_count: 3]", "/?500", "breaker_open"}, {"throttle: true", "/?429", "throttled"},
 	} {
-		p := startProxy(t, obedientUpstream(t), "--rules", proxyFile(t, "version: 1\noutgoing: [{dependency: '*', "+c.setting+"}]"))
+		p := startProxy(t, obedientUpstream(t), "--rules", tempFile(t, "version: 1\noutgoing: [{dependency: '*', "+c.setting+"}]"))
 		guardtest.Await(t, c.setting+" refuses", func() bool {
 			_, body := getFrom(t, p.address+c.target)
 			return strings.Contains(body, c.refusal)
@@ -152,7 +168,7 @@ func TestRulesGiveTheUpstreamABreakerOrAThrottle(t *testing.T) {
 }
 
 func TestTwoProxiesShareOneQuota(t *testing.T) {
-	rules := proxyFile(t, "version: 1\nlimits:\n  - {name: all, rate: 20/h, shared: true}\n")
+	rules := tempFile(t, "version: 1\nlimits:\n  - {name: all, rate: 20/h, shared: true}\n")
 	upstream, redis := obedientUpstream(t), redistest.Start(t)
 	proxies := []*proxyProcess{
 		startProxy(t, upstream, "--rules", rules, "--redis", redis.URL, "--redis-timeout", "10s"),
@@ -186,7 +202,7 @@ func TestProxyFollowsRulesInRedis(t *testing.T) {
 }
 
 func TestProxyReloadsRulesAndShowsThem(t *testing.T) {
-	rules := proxyFile(t, "version: 1\n")
+	rules := tempFile(t, "version: 1\n")
 	p := startProxy(t, obedientUpstream(t), "--rules", rules, "--admin", "127.0.0.1:0")
 	getFrom(t, p.address+"/users/7")
 	os.WriteFile(rules, []byte("version: 1\nlimits:\n  - {name: all, rate: 1/h}\n"), 0o600)
@@ -209,8 +225,8 @@ func TestProxyListensWithTLS(t *testing.T) {
 	defer lender.Close()
 	key, _ := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
 	p := startProxy(t, obedientUpstream(t),
-		"--tls-cert", proxyFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))),
-		"--tls-key", proxyFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
+		"--tls-cert", tempFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}))),
+		"--tls-key", tempFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}))))
 	response, err := lender.Client().Get("https://" + p.address)
 	if err != nil || response.StatusCode != 200 || response.ProtoMajor != 2 {
 		t.Errorf("got %+v, %v", response, err)
@@ -219,7 +235,7 @@ func TestProxyListensWithTLS(t *testing.T) {
 
 func TestConsoleTokenComesFromAFileOrTheEnvironment(t *testing.T) {
 	t.Setenv(tokenVariable, "from-env\n")
-	for file, want := range map[string]string{"": "from-env", proxyFile(t, "\ufefffrom-file\r\n"): "from-file"} {
+	for file, want := range map[string]string{"": "from-env", tempFile(t, "\ufefffrom-file\r\n"): "from-file"} {
 		if got, err := (&proxyCommand{TokenFile: file}).consoleToken(); got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
@@ -236,9 +252,9 @@ func TestProxyNamesWhatIsWrong(t *testing.T) {
 		"--tls-key":            {"--tls-cert", "cert.pem"},
 		"needs --redis":        {"--rules", "redis"},
 		"--redis:":             {"--redis", "ftp://127.0.0.1"},
-		`did you mean "burst"`: {"--rules", proxyFile(t, "version: 1\nlimits:\n  - {name: a, rate: 1/s, brust: 2}\n")},
+		`did you mean "burst"`: {"--rules", tempFile(t, "version: 1\nlimits:\n  - {name: a, rate: 1/s, brust: 2}\n")},
 		"add --admin":          {"--token-file", "token"},
-		"one line of ASCII":    {"--admin", "127.0.0.1:0", "--token-file", proxyFile(t, "\n")},
+		"one line of ASCII":    {"--admin", "127.0.0.1:0", "--token-file", tempFile(t, "\n")},
 	} {
 		var log bytes.Buffer
 		args = append([]string{"proxy", "--listen", "127.0.0.1:0", "--upstream", upstream}, args...)
@@ -249,8 +265,8 @@ func TestProxyNamesWhatIsWrong(t *testing.T) {
 }
 
 func TestProxyWarnsOfRulesThatCannotMatch(t *testing.T) {
-	p := startProxy(t, obedientUpstream(t), "--rules", proxyFile(t, "version: 1\nlimits: [{name: a, match: api/, rate: 1/s}]"))
-	if !strings.Contains(p.said, "may never match") {
-		t.Errorf("the proxy said\n%s", p.said)
+	p := startProxy(t, obedientUpstream(t), "--rules", tempFile(t, "version: 1\nlimits: [{name: a, match: api/, rate: 1/s}]"))
+	if !strings.Contains(p.said(), "may never match") {
+		t.Errorf("the proxy said\n%s", p.said())
 	}
 }

@@ -18,21 +18,21 @@ func TestPublishAndFetch(t *testing.T) {
 		}
 	}
 	expectRun(t, 1, "nothing is published", "fetch", redis)
-	expectRun(t, 0, "published version", "publish", rulesFile(t, first), redis)
-	expectRun(t, 0, "published version", "publish", rulesFile(t, first), redis)
-	expectRun(t, 1, "would overwrite", "publish", rulesFile(t, second), redis)
-	expectRun(t, 1, "unknown key", "publish", rulesFile(t, "version: 1\nx: 1"), redis, "--force")
-	expectRun(t, 0, "published version", "publish", rulesFile(t, third), redis, "--name=another")
+	expectRun(t, 0, "published version", "publish", tempFile(t, first), redis)
+	expectRun(t, 0, "published version", "publish", tempFile(t, first), redis)
+	expectRun(t, 1, "would overwrite", "publish", tempFile(t, second), redis)
+	expectRun(t, 1, "unknown key", "publish", tempFile(t, "version: 1\nx: 1"), redis, "--force")
+	expectRun(t, 0, "published version", "publish", tempFile(t, third), redis, "--name=another")
 	published(first)
-	expectRun(t, 0, "published version", "publish", rulesFile(t, second), redis, base)
-	expectRun(t, 1, "would overwrite", "publish", rulesFile(t, third), redis, base)
+	expectRun(t, 0, "published version", "publish", tempFile(t, second), redis, base)
+	expectRun(t, 1, "would overwrite", "publish", tempFile(t, third), redis, base)
 	published(second)
-	expectRun(t, 0, "published version", "publish", rulesFile(t, third), redis, "--force")
+	expectRun(t, 0, "published version", "publish", tempFile(t, third), redis, "--force")
 	published(third)
 	if stored := server.Do("GET", "headroom:v1:rules:default"); stored != third {
 		t.Errorf("the documented key holds %q", stored)
 	}
 	expectRun(t, 1, "nothing is published", "fetch", redis, "--redis-prefix=another")
 	server.Kill()
-	expectRun(t, 1, server.URL+": dial tcp", "publish", rulesFile(t, first), "--redis=redis://:hunter2@"+server.Addr)
+	expectRun(t, 1, server.URL+": dial tcp", "publish", tempFile(t, first), "--redis=redis://:hunter2@"+server.Addr)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/redistest"
 )
 
@@ -35,7 +36,7 @@ func TestFleetOfProxiesThroughAnOutage(t *testing.T) {
 	awaitShown := func(path, want string, proxies ...*proxyProcess) {
 		t.Helper()
 		for _, p := range proxies {
-			redistest.Await(t, want, func() bool {
+			guardtest.Await(t, want, func() bool {
 				_, page := getFrom(t, p.admin+path)
 				if strings.Contains(page, "hunter2") {
 					t.Fatalf("%s shows the password", path)
@@ -47,7 +48,7 @@ func TestFleetOfProxiesThroughAnOutage(t *testing.T) {
 	down := `headroom_store_down{guard="default",store="` + server.URL + `"} `
 
 	a, b := start(), start()
-	expectRun(t, 0, "published", append([]string{"publish", rulesFile(t, rules)}, redis...)...)
+	expectRun(t, 0, "published", append([]string{"publish", tempFile(t, rules)}, redis...)...)
 	awaitShown("/metrics", `rule="partner"`, a, b)
 	expectPassed("acme", 10, 10, a, b)
 	// The text of a request's key is part of the stored format.
@@ -66,14 +67,15 @@ func TestFleetOfProxiesThroughAnOutage(t *testing.T) {
 	}
 	expectPassed("acme", 2, 0, a, b)
 	late := start()
-	if !strings.Contains(late.said, server.URL+" is down") || strings.Contains(late.said, "hunter2") {
-		t.Errorf("the log is\n%s", late.said)
+	guardtest.Await(t, "the log has the outage", func() bool { return strings.Contains(late.said(), server.URL+" is down") })
+	if strings.Contains(late.said(), "hunter2") {
+		t.Errorf("the log is\n%s", late.said())
 	}
 	awaitShown("/metrics", down+"1", a, b, late)
 	awaitShown("/?state", "has been down for", a)
 
 	server.Restart()
-	expectRun(t, 0, "published", append([]string{"publish", rulesFile(t, rules)}, redis...)...)
+	expectRun(t, 0, "published", append([]string{"publish", tempFile(t, rules)}, redis...)...)
 	awaitShown("/metrics", down+"0", a, b, late)
 	awaitShown("/metrics", `rule="partner"`, late)
 	awaitShown("/?state", "is back after", a)

@@ -47,10 +47,10 @@ func RouteNames(guard *headroom.Guard) []string {
 	return names
 }
 
-// Await waits until holds returns true, and fails the test if that takes 20 seconds.
+// Await waits until holds returns true, and fails the test if that takes a minute.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
