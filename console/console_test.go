@@ -16,6 +16,7 @@ import (
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
+	"github.com/headroom/headroom/rules"
 	"github.com/headroom/headroom/systemguard"
 )
 
@@ -310,14 +311,22 @@ func TestFormats(t *testing.T) {
 	}
 }
 
+// BenchmarkState is one second's work with a page open: a sample, and a reply with its point.
 func BenchmarkState(b *testing.B) {
-	for _, routes := range []int{100, 1000, 2000} {
-		b.Run(fmt.Sprint(routes, " routes"), func(b *testing.B) {
-			guard := guardtest.New(b)
-			telemetrytest.ServeRoutes(b, guard, routes, 50)
+	for _, size := range []struct{ routes, limits int }{{100, 0}, {1000, 0}, {2000, 0}, {100, 1000}, {100, 10_000}} {
+		b.Run(fmt.Sprintf("routes=%d/limits=%d", size.routes, size.limits), func(b *testing.B) {
+			guard, text := guardtest.New(b), []byte("version: 1\nlimits: [")
+			for i := range size.limits {
+				text = fmt.Appendf(text, "{name: l%d, match: '/api/v1/things%[1]d/', key: route, rate: 100/s},\n", i)
+			}
+			live, err := rules.Watch(b.Context(), guard, rules.FromText(string(text)+"]"))
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer live.Close()
+			telemetrytest.ServeRoutes(b, guard, size.routes, 50)
 			c := newConsole(b, guard)
 			c.Close()
-			// One second's work with a page open: a sample, and a reply with its point.
 			for b.Loop() {
 				c.recorder.addSnapshot(guard.Snapshot())
 				get(c, fmt.Sprint("/?state&recording=", c.recorder.id, "&after=", c.recorder.pointCount-1))

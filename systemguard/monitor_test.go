@@ -108,6 +108,12 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
+func BenchmarkStart(b *testing.B) {
+	for b.Loop() {
+		startReal(b, Ceilings{}).Close()
+	}
+}
+
 func BenchmarkBacklog(b *testing.B) {
 	m := startReal(b, Ceilings{})
 	for b.Loop() {

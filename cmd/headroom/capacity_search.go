@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/load"
+	"github.com/headroom/headroom/internal/pause"
 )
 
 const (
@@ -178,11 +179,11 @@ func (s *capacitySearch) measureIdle(ctx context.Context) (time.Duration, error)
 		if latencies = append(latencies, result.Latency); len(latencies) > 1 {
 			sum += result.Latency
 		}
-		pause := time.Duration(float64(time.Second)/min(firstRate, s.maxRate)) - result.Latency
-		if pause >= time.Until(s.deadline) {
+		gap := time.Duration(float64(time.Second)/min(firstRate, s.maxRate)) - result.Latency
+		if gap >= time.Until(s.deadline) {
 			return 0, errors.New("time ran out while lone requests were being timed; raise --max-time or --max-rate")
 		}
-		sleep(ctx, pause)
+		pause.For(ctx, gap)
 	}
 	mean := max(sum/time.Duration(len(latencies)-1), time.Microsecond)
 	if s.target == 0 {
@@ -215,8 +216,8 @@ func explainFailure(ctx context.Context, result load.Result) error {
 // step. It returns "" once it has, or else why the search must end.
 func (s *capacitySearch) awaitRecovery(ctx context.Context) searchEnd {
 	patience := time.Now().Add(max(5*s.step, 3*s.timeout()))
-	for pause := s.step / 10; ; pause = min(2*pause, s.step) {
-		sleep(ctx, min(pause, time.Until(s.deadline)))
+	for gap := s.step / 10; ; gap = min(2*gap, s.step) {
+		pause.For(ctx, min(gap, time.Until(s.deadline)))
 		switch {
 		case ctx.Err() != nil:
 			return endInterrupt
@@ -236,11 +237,4 @@ func (s *capacitySearch) probe(ctx context.Context, timeout time.Duration) load.
 	plan := load.Plan{Start: time.Now(), Arrivals: slices.Values([]load.Arrival{{}}), Timeout: timeout}
 	load.Run(ctx, plan, s.sender, func(r load.Result) { result = r })
 	return result
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }

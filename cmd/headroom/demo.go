@@ -13,6 +13,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/console"
+	"github.com/headroom/headroom/internal/pause"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
 )
 
@@ -95,7 +96,7 @@ func showDemoCycle(ctx context.Context, out io.Writer, cycle demoCycle, without,
 	fmt.Fprintf(out, "\n"+row+row, "", "", "WITHOUT HEADROOM", "WITH HEADROOM", "second", "offered", columns, columns)
 	for second := range int(cycle.length() / time.Second) {
 		// Once the target has passed too, whatever is unanswered is late.
-		if sleep(ctx, time.Until(start.Add(time.Duration(second+1)*time.Second+2*demoTarget))); ctx.Err() != nil {
+		if pause.For(ctx, time.Until(start.Add(time.Duration(second+1)*time.Second+2*demoTarget))); ctx.Err() != nil {
 			break
 		}
 		left, right := without.tally(second, second+1), with.tally(second, second+1)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/bench/internal/scenario"
+	"github.com/headroom/headroom/internal/pause"
 )
 
 const (
@@ -57,7 +58,7 @@ func makeLongCalls(ctx context.Context, s scenario.Scenario, address string, sta
 	keepCalling := func(count int, method, path string, body func() io.Reader) {
 		for i := range count {
 			clients.Go(func() {
-				sleep(ctx, min(s.Calm(), pollLength)*time.Duration(i)/time.Duration(count))
+				pause.For(ctx, min(s.Calm(), pollLength)*time.Duration(i)/time.Duration(count))
 				for ctx.Err() == nil {
 					// A call that the end of the run finds open was not cut.
 					failed := !call(ctx, client, method, "http://"+address+path, body()) && ctx.Err() == nil
@@ -65,7 +66,7 @@ func makeLongCalls(ctx context.Context, s scenario.Scenario, address string, sta
 					cut.Count(failed)
 					mu.Unlock()
 					if failed {
-						sleep(ctx, time.Second)
+						pause.For(ctx, time.Second)
 					}
 				}
 			})
@@ -88,11 +89,4 @@ func call(ctx context.Context, client *http.Client, method, url string, body io.
 	}
 	defer reply.Body.Close()
 	return reply.StatusCode == http.StatusOK
-}
-
-func sleep(ctx context.Context, duration time.Duration) {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
 }
