@@ -21,21 +21,20 @@ func TestDemoShowsTheDifferenceAndKeepsServingTheConsole(t *testing.T) {
 		status <- run(ctx, []string{"demo", "--overload", "4s", "--keep"}, streams{writer, writer})
 		writer.Close()
 	}()
+	// Neither side is on time while the machine starves this process, so a later cycle may show it.
+	const cycles = 10
 	var text string
-	for lines := bufio.NewScanner(reader); strings.Count(text, "WITH HEADROOM") < 2 && lines.Scan(); {
+	shown, summary := false, regexp.MustCompile(`without Headroom +(\d+) on time.*\n +with Headroom +(\d+) on time`)
+	for lines := bufio.NewScanner(reader); !shown && strings.Count(text, "WITH HEADROOM") <= cycles && lines.Scan(); {
 		text += lines.Text() + "\n"
+		if summaries := summary.FindAllStringSubmatch(text, -1); summaries != nil && strings.Contains(lines.Text(), "WITH HEADROOM") {
+			without, _ := strconv.Atoi(summaries[len(summaries)-1][1])
+			with, _ := strconv.Atoi(summaries[len(summaries)-1][2])
+			shown = with > 2*without
+		}
 	}
 	go io.Copy(io.Discard, reader)
-
-	onTime := func(side string) int {
-		match := regexp.MustCompile(side + ` Headroom +(\d+) on time`).FindStringSubmatch(text)
-		if match == nil {
-			t.Fatalf("no summary %s Headroom in:\n%s", side, text)
-		}
-		count, _ := strconv.Atoi(match[1])
-		return count
-	}
-	if onTime("with") <= onTime("without") {
+	if !shown {
 		t.Errorf("Headroom made no difference:\n%s", text)
 	}
 	reply, err := http.Get(regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(text))
