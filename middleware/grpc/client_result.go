@@ -1,11 +1,8 @@
 package headroomgrpc
 
 import (
-	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -29,22 +26,10 @@ func DefaultResult(err error, trailer metadata.MD) client.Result {
 	if !hasStatus {
 		return client.Classify(err)
 	}
-	result, asked := pushbackOf(reply, trailer)
-	switch code := reply.Code(); {
-	case code == codes.Canceled, code == codes.DeadlineExceeded:
-		result.Verdict, result.TimedOut = client.Abandoned, code == codes.DeadlineExceeded
-	case code == codes.Internal && isMalformedRequest(reply.Message()):
-		result.Verdict = client.Void
-	case code == codes.Unknown, code == codes.Internal, code == codes.DataLoss:
-		result.Verdict, result.Final = client.Failed, result.Final || code == codes.DataLoss
-	case code == codes.ResourceExhausted && !wire.IsOversized(reply.Message()), code == codes.Unavailable && asked:
-		result.Verdict = client.PushedBack
-	case code == codes.Unavailable:
-		result.Verdict = client.Unavailable
-	default:
-		result.Verdict = client.Answered
+	if reply.Code() == codes.Internal && isMalformedRequest(reply.Message()) {
+		return client.Result{Verdict: client.Void}
 	}
-	return result
+	return wire.GRPCResult(uint32(reply.Code()), reply.Message(), pushbackOf(reply, trailer))
 }
 
 // isMalformedRequest goes by the text, since grpc-go gives these errors no code of
@@ -54,20 +39,15 @@ func isMalformedRequest(message string) bool {
 		func(prefix string) bool { return strings.HasPrefix(message, prefix) })
 }
 
-// pushbackOf reads the wait that a server asked for. As gRFC A6 has it, a
-// pushback that is negative, malformed or repeated forbids a retry.
-func pushbackOf(reply *status.Status, trailer metadata.MD) (result client.Result, asked bool) {
-	if values := trailer[pushbackKey]; len(values) > 0 {
-		milliseconds, err := strconv.ParseInt(values[0], 10, 64)
-		if err != nil || milliseconds < 0 || len(values) > 1 {
-			return client.Result{Final: true}, true
-		}
-		return client.Result{RetryAfter: time.Duration(min(milliseconds, math.MaxInt32)) * time.Millisecond}, true
+// pushbackOf reads the wait that a server asked for, in the trailer or else in the status.
+func pushbackOf(reply *status.Status, trailer metadata.MD) wire.Pushback {
+	if pushback := wire.ParsePushback(trailer[wire.PushbackKey]); pushback.Asked {
+		return pushback
 	}
 	for _, detail := range reply.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {
-			return client.Result{RetryAfter: max(info.GetRetryDelay().AsDuration(), 0)}, true
+			return wire.Pushback{Asked: true, Wait: max(info.GetRetryDelay().AsDuration(), 0)}
 		}
 	}
-	return result, false
+	return wire.Pushback{}
 }

@@ -24,8 +24,6 @@ import (
 // tells a refusal from gRPC's other uses of the same codes.
 const ErrorDomain = "headroom"
 
-const pushbackKey = wire.PushbackKey
-
 // Status returns the status of a refusal: PermissionDenied for a deny list,
 // Unavailable for an open breaker, a feature that is off or a closed guard, and
 // ResourceExhausted for anything else. Its details are an ErrorInfo with the
@@ -101,7 +99,7 @@ func newReply(key replyKey) *refusalReply {
 	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: ErrorDomain, Reason: strings.ToUpper(string(key.reason))}}
 	if key.delay > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(key.delay)})
-		reply.trailer = metadata.Pairs(pushbackKey, strconv.FormatInt(key.delay.Milliseconds(), 10))
+		reply.trailer = metadata.Pairs(wire.PushbackKey, strconv.FormatInt(key.delay.Milliseconds(), 10))
 	}
 	_, code := wire.Status(key.reason)
 	reply.status = status.New(codes.Code(code), reply.refusal.Error())

@@ -61,25 +61,10 @@ func isMalformedRequest(err error) bool {
 	}, func(mark string) bool { return strings.Contains(text, mark) })
 }
 
+// grpcResult reads the status of a gRPC reply that has no message.
 func grpcResult(header http.Header) client.Result {
-	switch grpcReplyStatus(header) {
-	case http.StatusOK:
-		return client.Result{Verdict: client.Succeeded}
-	case http.StatusInternalServerError:
-		return client.Result{Verdict: client.Failed}
-	case http.StatusGatewayTimeout:
-		return client.Result{Verdict: client.Abandoned, TimedOut: true}
-	case http.StatusServiceUnavailable:
-		if header.Get(wire.PushbackKey) == "" {
-			return client.Result{Verdict: client.Unavailable}
-		}
-		return client.Result{Verdict: client.PushedBack}
-	case http.StatusTooManyRequests:
-		if message, _ := url.PathUnescape(header.Get("Grpc-Message")); !wire.IsOversized(message) {
-			return client.Result{Verdict: client.PushedBack}
-		}
-	}
-	return client.Result{Verdict: client.Answered}
+	message, _ := url.PathUnescape(header.Get("Grpc-Message"))
+	return wire.GRPCResult(wire.ParseCode(header.Get("Grpc-Status")), message, wire.ParsePushback(header.Values(wire.PushbackKey)))
 }
 
 // retryAfter reads whole seconds or a date. A date counts from the reply's own

@@ -358,19 +358,23 @@ func TestARetryKeepsItsConnectionButDoesNotWaitForIt(t *testing.T) {
 func TestDefaultResultOfAGRPCReply(t *testing.T) {
 	for _, c := range []struct {
 		code, message, pushback string
-		verdict                 client.Verdict
+		want                    client.Result
 	}{
-		{"0", "", "", client.Succeeded},
-		{"5", "", "", client.Answered},
-		{"13", "", "", client.Failed},
-		{"4", "", "", client.Abandoned},
-		{"8", "busy", "", client.PushedBack},
-		{"8", "grpc: received message larger%20than max (5 vs. 4)", "", client.Answered},
-		{"14", "", "", client.Unavailable},
-		{"14", "", "100", client.PushedBack},
+		{"0", "", "", client.Result{Verdict: client.Succeeded}},
+		{"1", "", "", client.Result{Verdict: client.Abandoned}},
+		{"4", "", "", client.Result{Verdict: client.Abandoned, TimedOut: true}},
+		{"5", "", "", client.Result{Verdict: client.Answered}},
+		{"13", "", "", client.Result{Verdict: client.Failed}},
+		{"15", "", "", client.Result{Verdict: client.Failed, Final: true}},
+		{"junk", "", "", client.Result{Verdict: client.Failed}},
+		{"8", "busy", "", client.Result{Verdict: client.PushedBack}},
+		{"8", "busy", "-1", client.Result{Verdict: client.PushedBack, Final: true}},
+		{"8", "grpc: received message larger%20than max (5 vs. 4)", "", client.Result{Verdict: client.Answered}},
+		{"14", "", "", client.Result{Verdict: client.Unavailable}},
+		{"14", "", "100", client.Result{Verdict: client.PushedBack, RetryAfter: 100 * time.Millisecond}},
 	} {
-		header := http.Header{"Grpc-Status": {c.code}, "Grpc-Message": {c.message}, "Grpc-Retry-Pushback-Ms": {c.pushback}}
-		if got := headroomhttp.DefaultResult(&http.Response{StatusCode: 200, Header: header}, nil); got.Verdict != c.verdict {
+		header := http.Header{"Grpc-Status": {c.code}, "Grpc-Message": {c.message}, "Grpc-Retry-Pushback-Ms": strings.Fields(c.pushback)}
+		if got := headroomhttp.DefaultResult(&http.Response{StatusCode: 200, Header: header}, nil); got != c.want {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

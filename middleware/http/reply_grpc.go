@@ -31,18 +31,8 @@ func grpcReplyStatus(header http.Header) int {
 	if code == "" {
 		code = firstValue(header, http.TrailerPrefix+"Grpc-Status")
 	}
-	switch code {
-	case "", "0": // gRPC-Web puts the code in the body
-		return http.StatusOK
-	case "4": // DeadlineExceeded
-		return http.StatusGatewayTimeout
-	case "8": // ResourceExhausted
-		return http.StatusTooManyRequests
-	case "14": // Unavailable
-		return http.StatusServiceUnavailable
-	case "2", "13", "15": // Unknown, Internal, DataLoss
-		return http.StatusInternalServerError
-	default:
-		return http.StatusBadRequest
+	if code == "" {
+		return http.StatusOK // it is still to come, or gRPC-Web has put it in the body
 	}
+	return wire.HTTPStatusOf(wire.ParseCode(code))
 }
