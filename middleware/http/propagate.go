@@ -32,7 +32,9 @@ func CallerDeadline(next http.Handler) http.Handler {
 			if left, err := strconv.ParseUint(text, 10, 32); err == nil {
 				ctx, cancel := context.WithTimeout(r.Context(), time.Duration(left)*time.Millisecond)
 				defer cancel()
+				original := r
 				r = r.WithContext(ctx)
+				defer copyBack(original, r)
 			}
 		}
 		next.ServeHTTP(w, r)

@@ -34,8 +34,11 @@ func Middleware(guard *headroom.Guard, options ...Option) func(http.Handler) htt
 	}
 	namer := new(routename.Namer)
 	return func(next http.Handler) http.Handler {
-		mux, _ := next.(*http.ServeMux)
-		return &server{serverConfig: config, guard: guard, next: next, mux: mux, namer: namer}
+		s := &server{serverConfig: config, guard: guard, next: next, namer: namer}
+		if mux, ok := next.(*http.ServeMux); ok {
+			s.mux, s.patterns = mux, newPatternMemory()
+		}
+		return s
 	}
 }
 
@@ -43,8 +46,10 @@ type server struct {
 	serverConfig
 	guard *headroom.Guard
 	next  http.Handler
-	mux   *http.ServeMux // next, if it is one
 	namer *routename.Namer
+	// mux is next, if that is one, and only then are there patterns.
+	mux      *http.ServeMux
+	patterns *patternMemory
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +58,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	method, path := r.Method, r.URL.Path // handlers may rewrite them
-	route := s.routeOf(r)
+	var route route
+	s.findRoute(r, &route)
 	request := headroom.Request{Route: route.name, Attributes: (*requestAttributes)(r)}
 	s.describe(r, &request)
 	permit, err := s.guard.Acquire(r.Context(), request)
@@ -61,14 +67,19 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.turnAway(w, r, err)
 		return
 	}
-	if request, _ = permit.Checked(request); request.Priority != headroom.Normal || serverWatchesBody(r) {
+	if s.guard.HasChecks() {
+		request, _ = permit.Checked(request)
+	}
+	if request.Priority != headroom.Normal || serverWatchesBody(r) {
 		original, ctx := r, r.Context()
 		if request.Priority != headroom.Normal {
 			ctx = client.WithPriority(ctx, request.Priority)
 		}
 		r = r.WithContext(ctx)
-		// Outer middleware reads the pattern, and the server removes the form's files.
-		defer func() { original.Pattern, original.MultipartForm = r.Pattern, r.MultipartForm }()
+		defer copyBack(original, r)
+	}
+	if route.shape != 0 {
+		defer s.patterns.review(&route, r) // also if the handler panics
 	}
 	next := s.next
 	if route.handler != nil {
@@ -77,6 +88,12 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status := s.serve(next, w, r, permit); route.curious && status < http.StatusBadRequest {
 		s.namer.Served(method, path)
 	}
+}
+
+// copyBack gives a request what was set on the copy that was served in its place.
+// Outer middleware reads the pattern, and the server removes the form's files.
+func copyBack(original, served *http.Request) {
+	original.Pattern, original.MultipartForm = served.Pattern, served.MultipartForm
 }
 
 func (s *server) describe(r *http.Request, request *headroom.Request) {

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -263,4 +264,28 @@ func TestAdmittedRequestAllocatesOnlyItsWriter(t *testing.T) {
 	if allocs := testing.AllocsPerRun(1000, func() { guarded.ServeHTTP(w, r) }); allocs > 1 {
 		t.Errorf("%v allocations", allocs)
 	}
+}
+
+func TestCallerDeadlineLeavesNoUploadOnDiskAndKeepsThePattern(t *testing.T) {
+	directory := t.TempDir()
+	t.Setenv("TMPDIR", directory)
+	spilled := func() int {
+		files, _ := os.ReadDir(directory)
+		return len(files)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /photos", func(w http.ResponseWriter, r *http.Request) {
+		r.ParseMultipartForm(0)
+		fmt.Fprint(w, spilled())
+	})
+	s := startSite(t, false, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		headroomhttp.CallerDeadline(mux).ServeHTTP(w, r)
+		fmt.Fprint(w, " ", r.Pattern)
+	}))
+	form := "--b\r\nContent-Disposition: form-data; name=photo; filename=a.jpg\r\n\r\npixels\r\n--b--\r\n"
+	response := s.open("POST /photos", strings.NewReader(form), "Content-Type", "multipart/form-data; boundary=b", "Headroom-Timeout-Ms", "600000")
+	if body, _ := io.ReadAll(response.Body); string(body) != "1 POST /photos" {
+		t.Errorf("the files on disk and the outer middleware's pattern are %q", body)
+	}
+	guardtest.Await(t, "the upload is removed", func() bool { return spilled() == 0 })
 }
