@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -23,6 +24,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -74,13 +76,24 @@ func startGuarded(t testing.TB, h handlers, options ...grpc.ServerOption) caller
 	if err != nil {
 		t.Fatal(err)
 	}
+	return serve(t, listener, grpc.EmptyDialOption{}, listener.Addr().String(), h, options)
+}
+
+// startInMemory is for a test in virtual time, which cannot pass while a socket is read.
+func startInMemory(t testing.TB, h handlers, options ...grpc.ServerOption) caller {
+	listener := bufconn.Listen(64 << 10)
+	dial := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })
+	return serve(t, listener, dial, "passthrough:///memory", h, options)
+}
+
+func serve(t testing.TB, listener net.Listener, dial grpc.DialOption, target string, h handlers, options []grpc.ServerOption) caller {
 	server := grpc.NewServer(options...)
 	testpb.RegisterTestServiceServer(server, h)
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	go server.Serve(listener)
 	t.Cleanup(server.Stop)
-	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := grpc.NewClient(target, dial, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -329,41 +342,42 @@ func (encoded) Unmarshal([]byte, any) error   { return nil }
 func (encoded) Name() string                  { return "proto" }
 
 func TestEarlyRefusalComesBeforeDecoding(t *testing.T) {
-	var decoded atomic.Int32
-	count := grpc.ChainUnaryInterceptor(func(ctx context.Context, in any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-		decoded.Add(1)
-		return next(ctx, in)
-	})
-	guard := guardtest.New(t, headroom.WithMaxLimit(1))
-	c := startGuarded(t, handlers{}, append([]grpc.ServerOption{count}, headroomgrpc.ServerOptions(guard, headroomgrpc.WithEarlyRefusal())...)...)
-	permit, _ := guard.Acquire(c.ctx, headroom.Request{Route: unaryMethod})
-	defer permit.Done(nil)
-	ctx, stop := context.WithCancel(c.ctx)
-	var crowd sync.WaitGroup
-	defer crowd.Wait()
-	defer stop()
-	for range 8 {
-		crowd.Go(func() {
-			for ctx.Err() == nil {
-				guard.Acquire(ctx, headroom.Request{Route: unaryMethod})
-				time.Sleep(time.Millisecond)
-			}
+	synctest.Test(t, func(t *testing.T) {
+		var decoded atomic.Int32
+		count := grpc.ChainUnaryInterceptor(func(ctx context.Context, in any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+			decoded.Add(1)
+			return next(ctx, in)
 		})
-	}
-	guardtest.Await(t, "the cap is overloaded", func() bool { return guard.RefuseEarly(headroom.Request{Route: unaryMethod}) != nil })
-
-	const calls = 1000
-	large, _ := proto.Marshal(&testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4_000_000)}})
-	for range calls {
-		_, err := c.UnaryCall(c.ctx, &testpb.SimpleRequest{}, grpc.ForceCodec(encoded(large)))
-		if reason, delay := refusalDetails(err); reason != "headroom/OVERLOAD" || delay <= 0 {
-			t.Fatalf("got %v", err)
+		guard := guardtest.New(t, headroom.WithoutSystem(), headroom.WithMaxLimit(1))
+		c := startInMemory(t, handlers{}, append([]grpc.ServerOption{count}, headroomgrpc.ServerOptions(guard, headroomgrpc.WithEarlyRefusal())...)...)
+		permit, _ := guard.Acquire(c.ctx, headroom.Request{Route: unaryMethod})
+		defer permit.Done(nil)
+		ctx, stop := context.WithCancel(c.ctx)
+		var crowd sync.WaitGroup
+		defer crowd.Wait()
+		defer stop()
+		for range 8 {
+			crowd.Go(func() {
+				for ctx.Err() == nil {
+					guard.Acquire(ctx, headroom.Request{Route: unaryMethod})
+					time.Sleep(time.Millisecond)
+				}
+			})
 		}
-	}
-	t.Logf("%d of %d messages were decoded", decoded.Load(), calls)
-	if decoded.Load() > calls/2 {
-		t.Fail()
-	}
+		guardtest.Await(t, "the cap is overloaded", func() bool { return guard.RefuseEarly(headroom.Request{Route: unaryMethod}) != nil })
+
+		const calls = 1000
+		large, _ := proto.Marshal(&testpb.SimpleRequest{Payload: &testpb.Payload{Body: make([]byte, 4_000_000)}})
+		for range calls {
+			_, err := c.UnaryCall(c.ctx, &testpb.SimpleRequest{}, grpc.ForceCodec(encoded(large)))
+			if reason, delay := refusalDetails(err); reason != "headroom/OVERLOAD" || delay <= 0 {
+				t.Fatalf("got %v", err)
+			}
+		}
+		if decoded.Load() > 0 {
+			t.Errorf("%d of %d messages were decoded", decoded.Load(), calls)
+		}
+	})
 }
 
 func TestAdmittedCallDoesNotAllocate(t *testing.T) {

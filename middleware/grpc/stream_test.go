@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -58,39 +59,41 @@ func (c caller) ask(t *testing.T, messages int) testpb.TestService_FullDuplexCal
 }
 
 func TestIdleStreamsHoldNoSlotAndGiveNoSample(t *testing.T) {
-	var opened atomic.Int32
-	idle := func(ctx context.Context) error {
-		opened.Add(1)
-		<-ctx.Done()
-		return nil
-	}
-	guard := guardtest.New(t, headroom.WithMaxLimit(10))
-	c := startGuarded(t, handlers{
-		duplex: func(stream testpb.TestService_FullDuplexCallServer) error {
-			stream.Recv()
-			stream.Send(&answer{})
-			return idle(stream.Context())
-		},
-		watch: func(stream testpb.TestService_StreamingOutputCallServer) error { return idle(stream.Context()) },
-	}, headroomgrpc.ServerOptions(guard)...)
-	streams := c
-	var hangUp context.CancelFunc
-	streams.ctx, hangUp = context.WithCancel(c.ctx)
-	for range 50 {
-		streams.ask(t, 1)
-		streams.StreamingOutputCall(streams.ctx, &question{})
-	}
-	guardtest.Await(t, "all streams are open", func() bool { return opened.Load() == 100 })
-	if err := c.call(); err != nil {
-		t.Error(err)
-	}
-	hangUp()
-	guardtest.AwaitIdle(t, guard)
-	for _, method := range []string{duplexMethod, watchMethod} {
-		if route := guardtest.Route(guard, method); route.Latency != 0 || route.Overloaded != 0 {
-			t.Errorf("counted as %+v", route)
+	synctest.Test(t, func(t *testing.T) {
+		var opened atomic.Int32
+		idle := func(ctx context.Context) error {
+			opened.Add(1)
+			<-ctx.Done()
+			return nil
 		}
-	}
+		guard := guardtest.New(t, headroom.WithoutSystem(), headroom.WithMaxLimit(10))
+		c := startInMemory(t, handlers{
+			duplex: func(stream testpb.TestService_FullDuplexCallServer) error {
+				stream.Recv()
+				stream.Send(&answer{})
+				return idle(stream.Context())
+			},
+			watch: func(stream testpb.TestService_StreamingOutputCallServer) error { return idle(stream.Context()) },
+		}, headroomgrpc.ServerOptions(guard)...)
+		streams := c
+		var hangUp context.CancelFunc
+		streams.ctx, hangUp = context.WithCancel(c.ctx)
+		for range 50 {
+			streams.ask(t, 1)
+			streams.StreamingOutputCall(streams.ctx, &question{})
+		}
+		guardtest.Await(t, "all streams are open", func() bool { return opened.Load() == 100 })
+		if err := c.call(); err != nil {
+			t.Error(err)
+		}
+		hangUp()
+		guardtest.AwaitIdle(t, guard)
+		for _, method := range []string{duplexMethod, watchMethod} {
+			if route := guardtest.Route(guard, method); route.Latency != 0 || route.Overloaded != 0 {
+				t.Errorf("counted as %+v", route)
+			}
+		}
+	})
 }
 
 func TestHandlerThatTurnsIdleGivesItsSlotUp(t *testing.T) {
@@ -107,23 +110,25 @@ func TestHandlerThatTurnsIdleGivesItsSlotUp(t *testing.T) {
 }
 
 func TestStreamThatRepliesPromptlyIsMeasuredUntilItsFirstReply(t *testing.T) {
-	const work = 20 * time.Millisecond
-	guard := guardtest.New(t, headroom.WithMaxLimit(1))
-	c := startGuarded(t, handlers{watch: func(stream testpb.TestService_StreamingOutputCallServer) error {
-		time.Sleep(work)
-		stream.Send(&answer{})
-		<-stream.Context().Done()
-		return nil
-	}}, headroomgrpc.ServerOptions(guard)...)
-	for range 5 {
-		stream, _ := c.StreamingOutputCall(c.ctx, &question{})
-		if _, err := stream.Recv(); err != nil {
-			t.Fatal(err)
+	synctest.Test(t, func(t *testing.T) {
+		const work = 20 * time.Millisecond
+		guard := guardtest.New(t, headroom.WithoutSystem(), headroom.WithMaxLimit(1))
+		c := startInMemory(t, handlers{watch: func(stream testpb.TestService_StreamingOutputCallServer) error {
+			time.Sleep(work)
+			stream.Send(&answer{})
+			<-stream.Context().Done()
+			return nil
+		}}, headroomgrpc.ServerOptions(guard)...)
+		for range 5 {
+			stream, _ := c.StreamingOutputCall(c.ctx, &question{})
+			if _, err := stream.Recv(); err != nil {
+				t.Fatal(err)
+			}
 		}
-	}
-	if route := guardtest.Route(guard, watchMethod); route.Latency < work {
-		t.Errorf("counted as %+v", route)
-	}
+		if route := guardtest.Route(guard, watchMethod); route.Latency != work {
+			t.Errorf("counted as %+v", route)
+		}
+	})
 }
 
 func TestStreamIsCheckedOnceWhenItOpens(t *testing.T) {
@@ -143,39 +148,40 @@ func TestStreamIsCheckedOnceWhenItOpens(t *testing.T) {
 }
 
 func TestFloodIsHeldBackAndLosesNothing(t *testing.T) {
-	const streams, messages = 10, 30
-	var running, crowded atomic.Int32
-	guard := guardtest.New(t, headroom.WithMaxLimit(2))
-	c := startGuarded(t, handlers{duplex: answerEach(func(context.Context) {
-		if running.Add(1) > 2 {
-			crowded.Add(1)
+	synctest.Test(t, func(t *testing.T) {
+		const streams, messages = 10, 30
+		var running, crowded atomic.Int32
+		guard := guardtest.New(t, headroom.WithoutSystem(), headroom.WithMaxLimit(2))
+		c := startInMemory(t, handlers{duplex: answerEach(func(context.Context) {
+			if running.Add(1) > 2 {
+				crowded.Add(1)
+			}
+			time.Sleep(time.Millisecond)
+			running.Add(-1)
+		})}, headroomgrpc.ServerOptions(guard)...)
+		var open []testpb.TestService_FullDuplexCallClient
+		for range streams {
+			open = append(open, c.ask(t, 2))
 		}
-		time.Sleep(time.Millisecond)
-		running.Add(-1)
-	})}, headroomgrpc.ServerOptions(guard)...)
-	var open []testpb.TestService_FullDuplexCallClient
-	for range streams {
-		open = append(open, c.ask(t, 2))
-	}
-	var answers atomic.Int32
-	var flood sync.WaitGroup
-	for _, stream := range open {
-		flood.Go(func() {
-			for range messages {
-				stream.Send(&question{})
-			}
-			stream.CloseSend()
-			for _, err := stream.Recv(); err == nil; _, err = stream.Recv() {
-				answers.Add(1)
-			}
-		})
-	}
-	flood.Wait()
-	// A stall of the machine can make a few handlers look idle.
-	if answers.Load() != streams*messages || crowded.Load() > streams*messages/4 {
-		t.Errorf("%d answers, %d of them over the cap", answers.Load(), crowded.Load())
-	}
-	guardtest.AwaitIdle(t, guard)
+		var answers atomic.Int32
+		var flood sync.WaitGroup
+		for _, stream := range open {
+			flood.Go(func() {
+				for range messages {
+					stream.Send(&question{})
+				}
+				stream.CloseSend()
+				for _, err := stream.Recv(); err == nil; _, err = stream.Recv() {
+					answers.Add(1)
+				}
+			})
+		}
+		flood.Wait()
+		if answers.Load() != streams*messages || crowded.Load() > 0 {
+			t.Errorf("%d answers, %d of them over the cap", answers.Load(), crowded.Load())
+		}
+		guardtest.AwaitIdle(t, guard)
+	})
 }
 
 func TestUnaryCallsGoBeforeMessages(t *testing.T) {

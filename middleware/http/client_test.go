@@ -4,14 +4,19 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
+
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
@@ -33,8 +38,23 @@ type dependency struct {
 }
 
 func startDependency(t *testing.T, handler http.HandlerFunc, options ...client.Option) *dependency {
+	return newDependency(t, handler, httptest.NewServer, options)
+}
+
+// startDependencyInMemory is for a test in virtual time, which cannot pass while a socket is read.
+func startDependencyInMemory(t *testing.T, handler http.HandlerFunc, options ...client.Option) *dependency {
+	return newDependency(t, handler, func(handler http.Handler) *httptest.Server {
+		listener := bufconn.Listen(64 << 10)
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
+		server.Start()
+		server.Client().Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return listener.Dial() }}
+		return server
+	}, options)
+}
+
+func newDependency(t *testing.T, handler http.HandlerFunc, start func(http.Handler) *httptest.Server, options []client.Option) *dependency {
 	d := &dependency{t: t, guard: guardtest.New(t, headroom.WithoutSystem())}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		d.arrivals.Add(1)
 		handler(w, r)
 	}))
@@ -174,11 +194,13 @@ func TestDefaultResultOfAReply(t *testing.T) {
 }
 
 func TestAClientsTimeoutIsTheDependencysFailure(t *testing.T) {
-	d := startDependency(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	d.Timeout = 300 * time.Millisecond
-	if _, _, err := d.get(); err == nil || d.guard.Snapshot().Outgoing.Dependencies[0].Failed != 1 {
-		t.Errorf("got %v and %+v", err, d.guard.Snapshot().Outgoing)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		d := startDependencyInMemory(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		d.Timeout = 300 * time.Millisecond
+		if _, _, err := d.get(); err == nil || d.guard.Snapshot().Outgoing.Dependencies[0].Failed != 1 {
+			t.Errorf("got %v and %+v", err, d.guard.Snapshot().Outgoing)
+		}
+	})
 }
 
 func TestABrokenUploadIsNotTheDependencysFailure(t *testing.T) {
@@ -291,68 +313,74 @@ func TestAReplyIsJudgedByItsBodyToo(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			d := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
-				w.Header().Set("Content-Type", c.contentType)
-				io.WriteString(w, "[")
-				http.NewResponseController(w).Flush()
-				c.rest(w, r)
+			synctest.Test(t, func(t *testing.T) {
+				d := startDependencyInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+					w.Header().Set("Content-Type", c.contentType)
+					io.WriteString(w, "[")
+					http.NewResponseController(w).Flush()
+					c.rest(w, r)
+				})
+				d.Timeout = 1500 * time.Millisecond
+				response, err := d.Get(d.url)
+				if err != nil {
+					t.Fatal(err)
+				}
+				defer response.Body.Close()
+				if c.readsLate {
+					time.Sleep(d.Timeout)
+				}
+				_, err = io.Copy(io.Discard, response.Body)
+				if got := d.state(); err == nil || got.Failed != c.failed || got.Success != 1-c.failed || got.InFlight != 0 {
+					t.Errorf("got %v and %+v", err, got)
+				}
 			})
-			d.Timeout = 1500 * time.Millisecond
-			response, err := d.Get(d.url)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer response.Body.Close()
-			if c.readsLate {
-				time.Sleep(d.Timeout)
-			}
-			_, err = io.Copy(io.Discard, response.Body)
-			if got := d.state(); err == nil || got.Failed != c.failed || got.Success != 1-c.failed || got.InFlight != 0 {
-				t.Errorf("got %v and %+v", err, got)
-			}
 		})
 	}
 }
 
 func TestASlowUploadIsNotASlowCall(t *testing.T) {
-	d := startDependency(t, func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) })
-	d.calls.SetPolicy(client.Policy{Default: client.Settings{Breakers: []breaker.Settings{{Trigger: breaker.SlowRatio, Slow: 500 * time.Millisecond, MinCalls: 1}}}})
-	body, source := io.Pipe()
-	time.AfterFunc(700*time.Millisecond, func() { source.Close() })
-	d.fetch(d.request(t.Context(), http.MethodPost, body))
-	if status, _, err := d.get(); status != 200 {
-		t.Errorf("got %d, %v", status, err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		d := startDependencyInMemory(t, func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body) })
+		d.calls.SetPolicy(client.Policy{Default: client.Settings{Breakers: []breaker.Settings{{Trigger: breaker.SlowRatio, Slow: 500 * time.Millisecond, MinCalls: 1}}}})
+		body, source := io.Pipe()
+		time.AfterFunc(700*time.Millisecond, func() { source.Close() })
+		d.fetch(d.request(t.Context(), http.MethodPost, body))
+		if status, _, err := d.get(); status != 200 {
+			t.Errorf("got %d, %v", status, err)
+		}
+	})
 }
 
 func TestARetryKeepsItsConnectionButDoesNotWaitForIt(t *testing.T) {
-	peers := make(chan string, 10)
-	d := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
-		peers <- r.RemoteAddr
-		http.Error(w, "sorry", http.StatusInternalServerError)
-	}, client.WithAttempts(3))
-	d.get()
-	d.get()
-	distinct := map[string]bool{}
-	for range len(peers) {
-		distinct[<-peers] = true
-	}
-	if d.arrivals.Load() != 6 || len(distinct) > 3 {
-		t.Errorf("%d attempts took %d connections", d.arrivals.Load(), len(distinct))
-	}
-
-	var failed atomic.Bool
-	sick := startDependency(t, func(w http.ResponseWriter, r *http.Request) {
-		if !failed.Swap(true) {
-			w.WriteHeader(500)
-			http.NewResponseController(w).Flush()
-			<-r.Context().Done()
+	synctest.Test(t, func(t *testing.T) {
+		d := startDependencyInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "sorry", http.StatusInternalServerError)
+		}, client.WithAttempts(3))
+		var connections atomic.Int64
+		ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{GotConn: func(conn httptrace.GotConnInfo) {
+			if !conn.Reused {
+				connections.Add(1)
+			}
+		}})
+		for range 2 {
+			d.fetch(d.request(ctx, http.MethodGet, nil))
 		}
-	}, client.WithAttempts(2))
-	if status, _, err := sick.get(); status != 200 {
-		t.Errorf("after a body that never ends: %d, %v", status, err)
-	}
+		if d.arrivals.Load() != 6 || connections.Load() != 1 {
+			t.Errorf("%d attempts took %d connections", d.arrivals.Load(), connections.Load())
+		}
+
+		var failed atomic.Bool
+		sick := startDependencyInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+			if !failed.Swap(true) {
+				w.WriteHeader(500)
+				http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}
+		}, client.WithAttempts(2))
+		if status, _, err := sick.get(); status != 200 {
+			t.Errorf("after a body that never ends: %d, %v", status, err)
+		}
+	})
 }
 
 func TestDefaultResultOfAGRPCReply(t *testing.T) {

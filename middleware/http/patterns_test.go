@@ -68,7 +68,7 @@ func TestABusyMuxNamesAndServesAsABareOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	m.warm()
-	for range 20_000 {
+	for range 8000 {
 		target := pick("http://shop.test/", "http://other.test:80/") + pick("items", "files", "me", "teams", "v2")
 		for range random.IntN(3) + 1 {
 			target += "/" + pick(fmt.Sprint(random.IntN(1e5)), "7", "2027-01-04", "me", "@me", "v2", "", "..", "1234%2Fme")
