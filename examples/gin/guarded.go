@@ -29,6 +29,8 @@ func guarded(guard *headroom.Guard, options ...headroomhttp.Option) gin.HandlerF
 		}
 	}))
 	return func(c *gin.Context) {
+		// The server removes an upload's files only if they are on its own request.
+		defer func(original *http.Request) { original.MultipartForm = c.Request.MultipartForm }(c.Request)
 		handler.ServeHTTP(c.Writer, c.Request.WithContext(context.WithValue(c.Request.Context(), ginKey{}, c)))
 		c.Abort() // if the request was refused, its handlers are still to run
 	}
