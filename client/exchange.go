@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
 	"github.com/headroom/headroom/breaker"
+	"github.com/headroom/headroom/internal/pause"
 )
 
 // Exchange is one call through all its attempts. It is for code that adapts a
@@ -66,7 +67,7 @@ func (e *Exchange) Answer(ctx context.Context, result Result) (again bool) {
 	if !hasTime(ctx, wait, d.latency.usual()) || !d.budget.spend() {
 		return false
 	}
-	if !sleep(ctx, wait) || e.admit(ctx) != nil {
+	if !pause.For(ctx, wait) || e.admit(ctx) != nil {
 		d.budget.refund()
 		return false
 	}

@@ -53,14 +53,3 @@ func hasTime(ctx context.Context, wait, usual time.Duration) bool {
 	}
 	return wait <= maxWait
 }
-
-func sleep(ctx context.Context, duration time.Duration) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

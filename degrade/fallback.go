@@ -88,7 +88,7 @@ func NewFallback[T any](guard *headroom.Guard, settings FallbackSettings[T]) (*F
 		f.cache = newCache[T](settings.CacheSize, cmp.Or(settings.MaxAge, 10*time.Minute))
 	}
 	if guard != nil {
-		guard.AddSource(f)
+		guard.AddSource((*fallbackSource[T])(f))
 	}
 	return f, nil
 }
@@ -133,11 +133,6 @@ func (f *Fallback[T]) Do(ctx context.Context, key Key, work func(context.Context
 	return Answer[T]{}, err
 }
 
-// Report adds the fallback's counts to a snapshot. NewFallback has its guard call it.
-func (f *Fallback[T]) Report(snapshot *admit.Snapshot) {
-	snapshot.Degradation.AddFallback(admit.FallbackState{Name: f.settings.Name, Cached: f.cached.Load(), Static: f.static.Load()})
-}
-
 func (f *Fallback[T]) standIn(ctx context.Context, cause error) (value T, ok bool) {
 	err := cause
 	if refusal, refused := errors.AsType[*admit.Refusal](cause); refused && f.settings.Refused != nil {
@@ -151,4 +146,11 @@ func (f *Fallback[T]) standIn(ctx context.Context, cause error) (value T, ok boo
 func isAnswer(err error) bool {
 	outcome, marked := admit.Marked(err)
 	return marked && outcome == admit.OutcomeIgnored || errors.Is(err, &admit.Refusal{Reason: admit.ReasonDenied})
+}
+
+// fallbackSource is a Fallback as its guard sees it.
+type fallbackSource[T any] Fallback[T]
+
+func (s *fallbackSource[T]) Report(snapshot *admit.Snapshot) {
+	snapshot.Degradation.AddFallback(admit.FallbackState{Name: s.settings.Name, Cached: s.cached.Load(), Static: s.static.Load()})
 }

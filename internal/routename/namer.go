@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 )
 
-// Other is the name of a path that has not earned one of its own.
-const Other = "other"
+// other is the name of a path that has not earned one of its own.
+const other = "other"
 
 // The fewer names are left, the more a new one must show. Each constant is the
 // number of names at which that kind of evidence stops being enough. The last
@@ -63,7 +63,7 @@ func (n *Namer) Name(method, urlPath string) (name string, curious bool) {
 		found = n.grow(urlPath, verb, roomOnSight)
 	}
 	if found == nil {
-		return Other, true
+		return other, true
 	}
 	return found.name, found.hits.Load() < settledHits || pooled && rand.N(4) == 0
 }

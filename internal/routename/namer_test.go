@@ -104,7 +104,7 @@ func TestManyRealRoutesStayApart(t *testing.T) {
 		s.get(fmt.Sprint("/r", i%150), 1)
 		s.get("/shop.Orders/"+word(i%150), 1)
 	}
-	if delete(s.seen, Other); len(s.seen) != 300 {
+	if delete(s.seen, other); len(s.seen) != 300 {
 		t.Errorf("300 routes got %d names", len(s.seen))
 	}
 }

@@ -26,7 +26,7 @@ func markError(err error, result client.Result) error {
 	case err == nil:
 		return nil
 	case result.Verdict == client.Answered:
-		return &answerError{headroom.Ignore(err), status.Convert(err)}
+		return &markedStatus{headroom.Ignore(err), status.Convert(err)}
 	case result.Verdict != client.PushedBack:
 		return err
 	}
@@ -36,15 +36,6 @@ func markError(err error, result client.Result) error {
 	}
 	return &refusedError{refusal: refusal, reply: err}
 }
-
-// answerError is a healthy "no". Without a GRPCStatus of its own, grpc-go would rewrite its message.
-type answerError struct {
-	error
-	status *status.Status
-}
-
-func (e *answerError) GRPCStatus() *status.Status { return e.status }
-func (e *answerError) Unwrap() error              { return e.error }
 
 // refusedError is a refusal and a status at once.
 type refusedError struct {

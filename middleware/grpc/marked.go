@@ -14,7 +14,7 @@ func keepMessage(err error) error {
 	_, marked := admit.Marked(err)
 	inner, ok := errors.Unwrap(err).(statusHolder)
 	if marked && ok && inner.Error() == err.Error() {
-		return markedStatus{inner, err}
+		return &markedStatus{err, inner.GRPCStatus()}
 	}
 	return err
 }
@@ -24,10 +24,11 @@ type statusHolder interface {
 	GRPCStatus() *status.Status
 }
 
-// markedStatus still has its mark, for an outer guard.
+// markedStatus is a marked error that gRPC sends with the status under the mark.
 type markedStatus struct {
-	statusHolder
-	marked error
+	error
+	status *status.Status
 }
 
-func (e markedStatus) Unwrap() error { return e.marked }
+func (e *markedStatus) GRPCStatus() *status.Status { return e.status }
+func (e *markedStatus) Unwrap() error              { return e.error }

@@ -20,9 +20,9 @@ import (
 	"github.com/headroom/headroom/internal/wire"
 )
 
-// ErrorDomain is the domain of the ErrorInfo detail in a refusal's status. It
+// errorDomain is the domain of the ErrorInfo detail in a refusal's status. It
 // tells a refusal from gRPC's other uses of the same codes.
-const ErrorDomain = "headroom"
+const errorDomain = "headroom"
 
 // Status returns the status of a refusal: PermissionDenied for a deny list,
 // Unavailable for an open breaker, a feature that is off or a closed guard, and
@@ -96,7 +96,7 @@ type refusalReply struct {
 
 func newReply(key replyKey) *refusalReply {
 	reply := &refusalReply{key: key, refusal: headroom.Refusal{Reason: key.reason, RetryAfter: key.delay}}
-	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: ErrorDomain, Reason: strings.ToUpper(string(key.reason))}}
+	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Domain: errorDomain, Reason: strings.ToUpper(string(key.reason))}}
 	if key.delay > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(key.delay)})
 		reply.trailer = metadata.Pairs(wire.PushbackKey, strconv.FormatInt(key.delay.Milliseconds(), 10))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/client"
@@ -29,7 +28,7 @@ type upgradedBody struct {
 
 func (t *transport) followBody(ctx context.Context, response *http.Response, upload *uploadBody, stream *client.Stream) {
 	connection, upgraded := response.Body.(io.Writer)
-	if upgraded || strings.HasPrefix(firstValue(response.Header, "Content-Type"), "text/event-stream") {
+	if upgraded || isEventStream(response.Header) {
 		stream.Answer(ctx, client.Result{Verdict: client.Succeeded}) // silence is no fault in these
 	}
 	body := &replyBody{response.Body, ctx, stream, t.classify, upload, time.Now()}

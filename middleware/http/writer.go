@@ -99,7 +99,7 @@ func (w *replyWriter) commit(status int) {
 func (w *replyWriter) mayBlock(length int) bool {
 	if w.written == 0 {
 		w.commit(http.StatusOK)
-		if strings.HasPrefix(firstValue(w.Header(), "Content-Type"), "text/event-stream") {
+		if isEventStream(w.Header()) {
 			w.becomeStream()
 		}
 	}
@@ -177,6 +177,10 @@ func isFile(source io.Reader) bool {
 	}
 	info, err := file.Stat()
 	return err == nil && info.Mode().IsRegular()
+}
+
+func isEventStream(header http.Header) bool {
+	return strings.HasPrefix(firstValue(header, "Content-Type"), "text/event-stream")
 }
 
 // firstValue is Header.Get for a name that is already canonical.
