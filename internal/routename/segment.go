@@ -18,6 +18,7 @@ const (
 const (
 	maxWord    = 64 // bytes
 	minHexHash = 12
+	idDigits   = 4 // as in a year
 )
 
 // verbs are the prefixes of names. All invented methods share the last.
@@ -44,9 +45,9 @@ func verbIndex(method, urlPath string) int {
 // segments yields a path's non-empty segments with their depth.
 func segments(urlPath string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		// Segments are so short that this loop beats strings.Cut.
 		for depth, start, end := 0, 0, 0; start < len(urlPath); start = end + 1 {
-			for end = start; end < len(urlPath) && urlPath[end] != '/'; end++ {
+			if end = start + strings.IndexByte(urlPath[start:], '/'); end < start {
+				end = len(urlPath)
 			}
 			if end == start {
 				continue
@@ -74,7 +75,9 @@ func looksLikeID(segment string) bool {
 	for _, r := range segment {
 		switch {
 		case '0' <= r && r <= '9':
-			digits++
+			if digits++; digits == idDigits {
+				return true
+			}
 		case 'a' <= r && r <= 'f', 'A' <= r && r <= 'F':
 			letters++
 			hexLetters++
@@ -87,5 +90,5 @@ func looksLikeID(segment string) bool {
 	if letters == hexLetters && digits+letters >= minHexHash {
 		return true
 	}
-	return digits >= 4 || digits > 0 && letters == 0
+	return digits > 0 && letters == 0
 }
