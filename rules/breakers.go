@@ -15,23 +15,36 @@ func (c *compiler) breaker(b *tableBuilder, rule *Breaker) {
 	settings := c.trip(&rule.Trip, rule, ScopeService)
 	settings.Name = rule.Name
 	set, _ := c.previous.named[rule.Name].(*breaker.Set)
+	if shadow, ok := c.previous.named[rule.Name].(shadowBreaker); ok {
+		set = shadow.set
+	}
 	if c.guard != nil && (set == nil || set.Settings() != settings) {
 		var err error
 		set, err = breaker.NewSet(settings, c.guard.Publish)
 		c.check(err, rule)
 	}
-	c.keep(rule.Name, set)
 	if rule.Shadow {
-		b.addStep(step{check: inShadow(set)}, ids, nil)
+		c.keep(rule.Name, shadowBreaker{set})
+		b.addStep(step{check: shadowBreaker{set}}, ids, nil)
 	} else {
+		c.keep(rule.Name, set)
 		b.addStep(step{check: set}, ids, nil)
 	}
 }
 
-func inShadow(check admit.Check) admit.CheckFunc {
-	return func(ctx context.Context, admission *admit.Admission) *admit.Refusal {
-		admission.Shadowed = cmp.Or(admission.Shadowed, check.Check(ctx, admission))
-		return nil
+// shadowBreaker opens and closes as its set does, but refuses nothing, and says so to keep alerts quiet.
+type shadowBreaker struct{ set *breaker.Set }
+
+func (s shadowBreaker) Check(ctx context.Context, admission *admit.Admission) *admit.Refusal {
+	admission.Shadowed = cmp.Or(admission.Shadowed, s.set.Check(ctx, admission))
+	return nil
+}
+
+func (s shadowBreaker) Report(snapshot *admit.Snapshot) {
+	first := len(snapshot.Outgoing.Breakers)
+	s.set.Report(snapshot)
+	for i := range snapshot.Outgoing.Breakers[first:] {
+		snapshot.Outgoing.Breakers[first+i].Shadow = true
 	}
 }
 

@@ -264,6 +264,8 @@ func TestBreakersOnIncomingRoutes(t *testing.T) {
 		s.admits(1, 1, get("/b"))
 		if states := s.Snapshot().Outgoing.Breakers; len(states) != 2 || states[0].State != "open" || states[1].State != "open" {
 			t.Errorf("got %+v, want two open breakers", states)
+		} else if states[0].Shadow || !states[1].Shadow {
+			t.Errorf("got %+v, want only the second in shadow", states)
 		}
 		time.Sleep(30 * time.Second)
 		s.admits(10, 10, get("/a"))
