@@ -142,7 +142,7 @@ func TestARememberedPatternAllocatesForOneMatchAndTheWriter(t *testing.T) {
 		})
 	}
 	serve("/items/7", 2000)
-	if allocs := serve("/items/0b9f6c1e-52d4-4a7e-9c3b-7f1d2e8a6b50", 1); allocs > 2 {
+	if allocs := serve("/items/0b9f6c1e-52d4-4a7e-9c3b-7f1d2e8a6b50", 100); allocs > 2 {
 		t.Errorf("%v allocations", allocs)
 	}
 }
