@@ -154,3 +154,31 @@ func TestOneTenantsQuotaHoldsBackNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestRefusalsOfLoneCallsLeaveTheCapAlone(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		var refusing atomic.Bool
+		guard := newGuard(t)
+		calls := client.New(guard)
+		if err := calls.SetPolicy(client.Policy{Default: client.Settings{NoThrottle: true}}); err != nil {
+			t.Fatal(err)
+		}
+		call := called(calls, func(context.Context) error {
+			if time.Sleep(40 * time.Millisecond); refusing.Load() {
+				return headroom.Overloaded(errBroken)
+			}
+			return nil
+		})
+		offer(100, 5*time.Second, 0, call)
+		refusing.Store(true)
+		offer(100, 300*time.Millisecond, 0, call)
+		time.Sleep(100 * time.Millisecond)
+		before := guard.Snapshot().Outgoing.Dependencies[0].Limit
+		for start := time.Now(); time.Since(start) < time.Second; {
+			call(t.Context())
+		}
+		if after := guard.Snapshot().Outgoing.Dependencies[0].Limit; before == 0 || after > 0 && after < before {
+			t.Errorf("the cap went from %.2f to %.2f", before, after)
+		}
+	})
+}

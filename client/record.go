@@ -75,7 +75,9 @@ func (e *Exchange) recordRefusal(verdict Verdict, now time.Duration) (admit.Outc
 	d := e.dependency
 	outcome := admit.OutcomeIgnored
 	// A tenant may be refused for its own quota, which must not shrink a cap that all share.
-	if d.throttle.countRefused(&e.call, d.inFlight.Load()) && e.call.Request.Tenant == "" {
+	// A lone call is left to the throttle too: a cap far below one slot sees so few
+	// calls that it would go on refusing for seconds after the dependency has room.
+	if others := d.inFlight.Load(); d.throttle.countRefused(&e.call, others) && e.call.Request.Tenant == "" && others > 0 {
 		outcome = admit.OutcomeOverloaded
 	}
 	if verdict == Unavailable && (!e.setup.defaultBreaker || now-time.Duration(d.lastSuccess.Load()) > shedding) {
