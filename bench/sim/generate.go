@@ -37,7 +37,7 @@ func pick[T any](d dice, choices ...T) T            { return choices[d.IntN(len(
 func generate(seed uint64) trial {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	healthy := d.chance(0.3)
-	kind := pick(d, "surge", "surge", "cold", "ramp", "wave", "shrink", "retries", "restarts", "hang", "slower")
+	kind := pick(d, "surge", "surge", "cold", "ramp", "wave", "shrink", "retries", "restarts", "hang", "slower", "decay")
 	if healthy {
 		kind = pick(d, "steady", "rise", "slow-step", "slow-drift", "faster", "mix", "bursts")
 	}
@@ -138,6 +138,9 @@ func (d dice) vary(t *trial, b *bottleneck) {
 		b.load, b.size = pick(d, b.load, sim.Flat(calm)), sim.Steps(1, 0.3*end, 0, 0.45*end, 1)
 	case "slower":
 		b.slowness = sim.Steps(1, 0.4*end, d.logBetween(1.2, 3))
+	case "decay":
+		// Demand stays as it is, and the work gets slower until the pool is overloaded.
+		b.load, b.slowness = sim.Flat(calm), func(at float64) float64 { return math.Pow(peak/calm, min(max(2*at/end, 0), 1)) }
 	case "rise":
 		b.load = sim.Steps(calm/4, 0, healthyLoad)
 	case "slow-step":
