@@ -187,3 +187,12 @@ func TestDeadlinesThatNoCallMeetsGetNobodyElseRefusedAtAColdStart(t *testing.T) 
 	usual := on("get", 20, waits(400*ms)).within(5 * time.Second)
 	expectUnharmed(t, 0, usual, usual.at(200).within(120*ms))
 }
+
+func TestLongPollsOnAQuickRouteLookHungOnlyUntilTheFirstEnds(t *testing.T) {
+	simulate(t, func(t *testing.T, s *service) {
+		s.play(2*time.Second, on("poll", 100, waits(5*ms))) // clients catch up on old news
+		polls := on("poll", 15, func(ctx context.Context, _ float64) error { return sleep(ctx, 30*time.Second) }).within(time.Minute)
+		s.play(31*time.Second, polls)
+		equal(t, "refused share", s.play(5*time.Minute, polls)[0].refusedShare(), 0)
+	})
+}

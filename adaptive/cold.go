@@ -66,6 +66,8 @@ func (f *firstRequests) succeed(rank int, latency float64) (rising bool) {
 	return newest.n >= 3 && newest.isSlowerThan(oldest, 1.5, 2) && newest.isSlowerThan(middle, 1.2, 0.5) && middle.isSlowerThan(oldest, 1.1, 0)
 }
 
+func (f *firstRequests) forgetTrend() { clear(f.generations[:]) }
+
 // weighFirst caps every route that has not shown itself prompt, if the first requests piled up ever slower.
 func (g *Gate) weighFirst(s *Slot, latency float64) {
 	f := &g.firstRequests
@@ -79,7 +81,7 @@ func (g *Gate) weighFirst(s *Slot, latency float64) {
 			presumed = append(presumed, r)
 		}
 	}
-	f.generations = [len(f.generations)]generation{}
+	f.forgetTrend()
 	g.trip([]*route{s.route}, presumed)
 }
 

@@ -14,10 +14,6 @@ type arrivalMark struct {
 	arrived uint64
 }
 
-func (m arrivalMark) rateSince(earlier arrivalMark) float64 {
-	return float64(m.arrived-earlier.arrived) / max(m.at-earlier.at, minLatency)
-}
-
 func (r *route) markDemand(now float64) {
 	if h := &r.history; !r.group.adaptive() && now > h.newer.at+max(10, 200*r.mean) {
 		h.older, h.newer = h.newer, arrivalMark{now, r.arrived.Load()}
@@ -27,27 +23,25 @@ func (r *route) markDemand(now float64) {
 // demandExceeds reports whether arrivals since the routes were capped are clearly
 // more than factor times their rate before, from the given mark on.
 func (grp *group) demandExceeds(factor float64, from func(*route) arrivalMark) bool {
-	var expected, arrived float64
+	var expected, arrived, variance float64
 	for _, r := range grp.members {
-		joined := r.history.joined
-		expected += joined.rateSince(from(r)) * (grp.gate.now - joined.at)
+		earlier, joined := from(r), r.history.joined
+		scale := (grp.gate.now - joined.at) / max(joined.at-earlier.at, minLatency)
+		own := float64(joined.arrived-earlier.arrived) * scale
+		// The earlier rate is a sample too.
+		expected, variance = expected+own, variance+own*(1+scale)
 		arrived += float64(r.arrived.Load() - joined.arrived)
 	}
-	return arrived > factor*expected+2*math.Sqrt(expected+1)
+	return arrived > factor*expected+3*math.Sqrt(variance+1)
 }
 
-// demandRose compares demand with its mean over the gate's life, so it also sees a slow ramp.
-func (grp *group) demandRose() bool {
-	return grp.demandExceeds(1.15, func(*route) arrivalMark { return arrivalMark{at: grp.gate.born} })
-}
-
-// mayShareOverload reports whether anything but the group's latency speaks for an overload, which a fleet may share.
-func (grp *group) mayShareOverload() bool {
+// weighDemand runs before each verdict. It compares demand with its mean over the gate's life, so it also sees a slow ramp.
+func (grp *group) weighDemand() {
 	g := grp.gate
-	if grp.demandRose() {
-		g.troubleAt = g.now
+	grp.demandRose = grp.demandExceeds(1.15, func(*route) arrivalMark { return arrivalMark{at: g.born} })
+	if grp.demandRose && grp.belief.proven {
+		g.trouble.note(g.now)
 	}
-	return g.troubleAt > 0 && grp.founded < g.troubleAt+max(60, 1000*grp.baseline)
 }
 
 // demandJumped reports whether the group was founded lately, on a sudden rise in demand.
@@ -56,4 +50,9 @@ func (grp *group) demandJumped() bool {
 	return g.now < grp.founded+max(10, 200*grp.baseline) && grp.demandExceeds(1.6, func(r *route) arrivalMark {
 		return arrivalMark{max(r.history.older.at, g.born), r.history.older.arrived}
 	})
+}
+
+// demandAt returns the concurrency that the period's arrivals need at a latency.
+func (grp *group) demandAt(latency float64) float64 {
+	return latency * float64(grp.period.arrivals) / max(grp.gate.now-grp.period.since, minLatency)
 }

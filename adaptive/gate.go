@@ -44,8 +44,7 @@ type Gate struct {
 	mu sync.Mutex
 	// born is the time of the first request.
 	now, born float64
-	// troubleAt is the latest sign of overload other than latency: a drop, a rise in demand, or a queue at the start.
-	troubleAt float64
+	trouble   trouble
 	wallClock wallClock
 	settings  Settings
 	lawType   reflect.Type

@@ -69,7 +69,7 @@ func (s *Slot) leaveDip(latency float64) {
 	}
 	if mean := d.latency / n; math.Log(0.85*r.mean/mean) > 2.5*math.Sqrt(r.spread/n) {
 		if g := r.group.gate; r.beforeRaise == 0 && mean < 0.7*r.mean {
-			g.troubleAt = g.now
+			g.trouble.note(g.now)
 		}
 		r.set(mean, r.spread, n)
 		r.beforeRaise = 0

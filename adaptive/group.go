@@ -19,7 +19,11 @@ type group struct {
 	index   int
 	members []*route
 	workers bool
-	queue   queue
+	// young says that the gate had hardly started when the group's trouble began.
+	young bool
+	// demandRose is the answer of the last weighDemand.
+	demandRose bool
+	queue      queue
 
 	limit float64
 	// ceiling is what Settings.LatencyTarget allows.
@@ -159,6 +163,8 @@ func (grp *group) step() {
 	switch {
 	case g.shadow:
 		grp.stepShadow()
+	case grp.holdsLongPolls():
+		grp.relearn()
 	case grp.probe.phase != notProbing:
 		grp.stepProbe()
 	default:

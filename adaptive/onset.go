@@ -2,6 +2,9 @@ package adaptive
 
 import "math"
 
+// maxOnsetRepeats is how often an onset probe may start over for routes that joined it late.
+const maxOnsetRepeats = 2
+
 // The onset probe decides whether a new group is queueing or only slower. It compares
 // a cohort at the concurrency that tripped it with one at a third of that.
 
@@ -11,9 +14,7 @@ func (grp *group) beginOnset() {
 	if p := &grp.probe; !grp.gate.shadow {
 		p.phase, p.kind, p.from, p.at = probingHigh, onsetProbe, 0, 0
 		p.cold, p.joined = grp.isCold(), 0
-		if g := grp.gate; p.cold || g.now-g.born < 200*grp.baseline {
-			g.troubleAt = g.now
-		}
+		grp.young = grp.young || p.cold || grp.gate.now-grp.gate.born < 60*grp.baseline
 		p.high.reset()
 		p.low.reset()
 		grp.restartRound()
@@ -35,6 +36,7 @@ func (grp *group) stepHigh() {
 	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size(), high.inFlight/3 > 1.5*grp.usualHeld()+2:
 		grp.probe.phase = probingLow
 		grp.takeInSuspects()
+		grp.weighDemand()
 		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
 	case !high.complete():
 	case grp.queue.size > grp.held:
@@ -73,63 +75,88 @@ func (grp *group) deepenOnset() {
 	}
 }
 
+// hasOutgrownOnset reports whether routes that joined late need far more room than the
+// probe was sized for. Its few slots would keep them waiting for many latencies.
+func (grp *group) hasOutgrownOnset() bool {
+	p := &grp.probe
+	if p.repeats >= maxOnsetRepeats || grp.workers || float64(grp.queue.size) <= 3*p.high.inFlight+8 ||
+		grp.gate.now <= grp.period.since+2*grp.latency || grp.demandAt(grp.latency) <= 2.5*p.high.inFlight || grp.mayShareOverload() {
+		return false
+	}
+	grp.weighDemand()
+	return !grp.demandRose
+}
+
 // judgeOnset reports whether it came to a verdict. If not, the probe has started over.
 func (grp *group) judgeOnset(high, low reading) bool {
+	p, b := &grp.probe, &grp.belief
 	if low.successes == 0 {
 		if high.drops+low.drops > 0 {
 			grp.fail()
 		}
 		return true
 	}
-	if grp.probe.cold {
+	if p.cold {
 		high.baseline = low.baseline // baselines this young only add noise
 	}
 	dropping := (high.drops+low.drops)*10 > high.successes+low.successes
-	ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
-	level := !dropping && high.successes > 0 && low.ratio() > max(1.15, math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4))
-	// If a third of the concurrency gave the same throughput, the rest was queueing.
-	sameThroughput := grp.probe.drainRate > 0 && math.Log(low.throughput()/grp.probe.drainRate/0.7) > grp.doubt(low)
-	level = level && !sameThroughput
-	if level && grp.probe.repeats < 2 && grp.gatherSuspects() {
-		grp.probe.repeats++
+	level := !dropping && grp.stayedLevel(high, low)
+	if level && p.repeats < maxOnsetRepeats && grp.gatherSuspects() {
+		p.repeats++
 		grp.beginOnset()
 		return false
 	}
-	// Slower work is a step. A queue, even one that this instance cannot drain, takes time to build.
-	early := grp.period.earlyLatency / grp.period.earlyBaseline
-	building := low.ratio() > 1.5*high.ratio() || math.Log(low.ratio()/early) > 0.4+math.Sqrt(grp.spread())
-	if first := grp.gate.firstRequests.latencyIn(grp); grp.probe.cold && first > 0 && low.latency > (2+2*grp.spread())*first {
+	building := grp.isBuilding(high, low)
+	if first := grp.gate.firstRequests.latencyIn(grp); p.cold && first > 0 && low.latency > (2+2*grp.spread())*first {
 		building = true
 		low.baseline *= grp.distrustBaselines()
 		high.baseline = low.baseline
 	}
-	if !grp.belief.alone() && grp.demandJumped() {
-		building, grp.belief.proven = true, grp.belief.proven || level
+	if !b.alone() && grp.demandJumped() {
+		building, b.proven = true, b.proven || level
 	}
 	if level && !building {
-		grp.adoptSlower(&grp.probe.low, low, high.inFlight)
+		grp.adoptSlower(&p.low, low, high.inFlight)
 		return true
 	}
 	if dropping || grp.isClearlyBelow(low, high, 0.8) {
-		grp.belief.proven = true
+		b.proven = true
 		low.baseline *= grp.distrustBaselines()
 	}
+	grp.beginRounds(high, low, building)
+	return true
+}
+
+// stayedLevel reports whether the low cohort's latency is nearer the high one's than what a queue would give.
+func (grp *group) stayedLevel(high, low reading) bool {
+	ifQueued := max(1, high.ratio()*low.inFlight/high.inFlight)
+	// If a third of the concurrency gave the same throughput, the rest was queueing.
+	sameThroughput := grp.probe.drainRate > 0 && math.Log(low.throughput()/grp.probe.drainRate/0.7) > grp.doubt(low)
+	return high.successes > 0 && low.ratio() > max(1.15, math.Pow(high.ratio(), 0.6)*math.Pow(ifQueued, 0.4)) && !sameThroughput
+}
+
+// isBuilding reports whether latency rose during the probe. Slower work is a
+// step. A queue, even one that this instance cannot drain, takes time to build.
+func (grp *group) isBuilding(high, low reading) bool {
+	early := grp.period.earlyLatency / grp.period.earlyBaseline
+	return low.ratio() > 1.5*high.ratio() || math.Log(low.ratio()/early) > 0.4+math.Sqrt(grp.spread())
+}
+
+// beginRounds hands the cap to the law, after an onset that was not found to be slower work.
+func (grp *group) beginRounds(high, low reading, building bool) {
 	if grp.isBelowBaseline(low, 2.5) {
 		grp.rebase(&grp.probe.low, low.ratio())
 		low.baseline = low.latency
 	}
-	if !grp.belief.proven && low.ratio() > 1.5 {
-		// Neither explanation is clear. The next rounds add to the low cohort's evidence.
+	switch unclear := !grp.belief.proven && low.ratio() > 1.5; {
+	case unclear && !building:
+		// The next rounds add to the low cohort's evidence.
 		grp.anchor, grp.pooled, grp.last = high, low, low
-		if building {
-			grp.anchor, grp.pooled = low, reading{}
-			grp.steer(low, 1)
-		}
-		return true
-	}
-	if low.latency > 1.5*low.baseline+grp.jitter() {
+		return
+	case unclear:
+		grp.anchor, grp.pooled = low, reading{}
+	case low.latency > 1.5*low.baseline+grp.jitter():
 		grp.anchor = low
 	}
 	grp.steer(low, 1)
-	return true
 }

@@ -76,3 +76,22 @@ func (grp *group) recover(s *Slot) {
 		grp.last, grp.latency, grp.growing = reading{}, grp.baseline, true
 	}
 }
+
+// holdsLongPolls reports whether an apparent outage is requests that succeed far later than any
+// queue explains, as when a route that had always answered at once starts to wait for news.
+// Had a hang ended, a prompt success would have followed the late ones.
+func (grp *group) holdsLongPolls() bool {
+	p := &grp.period
+	return grp.outage.since > 0 && !grp.belief.proven && !grp.workers && p.successes > 0 && p.drops == 0 &&
+		grp.gate.now > p.firstSuccess+max(0.5, 8*grp.baseline) &&
+		p.excess/float64(p.successes) > max(50, 4*grp.probe.high.inFlight)*(grp.baseline+jitter)
+}
+
+// relearn lifts the cap, and has the routes learn their baselines afresh.
+func (grp *group) relearn() {
+	for _, r := range grp.members {
+		r.set(max(r.mean+r.standing.excess, r.mean), priorSpread, 0)
+	}
+	grp.gate.firstRequests.forgetTrend()
+	grp.lift("slower", "requests on "+grp.subject()+" succeed far later than a queue could explain")
+}

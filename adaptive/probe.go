@@ -71,7 +71,9 @@ func (grp *group) stepProbe() {
 		grp.stepHigh()
 		return
 	case p.kind == gridProbe:
-		if now >= p.until {
+		// With no queue proven, nobody needs the rest of the window, and demand is kept waiting.
+		checked := grp.belief.checks > 0 && !grp.belief.proven && p.low.size() > 2*grp.probeSize() && now > p.from+grp.latency
+		if now >= p.until || checked {
 			grp.endWindow()
 		}
 		return
@@ -81,6 +83,12 @@ func (grp *group) stepProbe() {
 			p.drainRate = float64(period.successes) / (now - period.firstSuccess)
 		}
 		grp.deepenOnset()
+	}
+	if grp.onset() && grp.hasOutgrownOnset() {
+		p.repeats++
+		grp.setLimit(grp.demandAt(grp.latency), "congestion", "more routes are overdue")
+		grp.beginOnset()
+		return
 	}
 	low, high := &p.low, &p.high
 	// A probe that starves for samples must not hold the cap down for long.
@@ -186,6 +194,7 @@ func (grp *group) endProbe() {
 	p, now := &grp.probe, grp.gate.now
 	low := p.low.read(now)
 	p.phase = notProbing
+	grp.weighDemand()
 	switch p.kind {
 	case onsetProbe:
 		if !grp.judgeOnset(p.high.read(now), low) {

@@ -3,7 +3,7 @@ package adaptive
 // rebase multiplies the members' baselines by ratio, which a cohort found, and
 // returns it. A route that had many requests in the cohort goes by those.
 func (grp *group) rebase(c *cohort, ratio float64) float64 {
-	finished, suspect := c.latency/c.baseline, !grp.belief.alone() && grp.demandRose()
+	finished, suspect := c.latency/c.baseline, !grp.belief.alone() && grp.demandRose
 	for _, r := range grp.members {
 		if r.mean == 0 {
 			continue
@@ -59,7 +59,7 @@ func (grp *group) wasRaisedLately() bool {
 func (grp *group) distrustBaselines() float64 {
 	g := grp.gate
 	first := g.firstRequests.latencyIn(grp)
-	suspect := grp.mayShareOverload()
+	suspect := !grp.belief.alone() && grp.mayShareOverload()
 	var before, after float64
 	for _, r := range grp.members {
 		share := float64(r.arrived.Load())

@@ -136,6 +136,7 @@ func (grp *group) restartRound() {
 func (grp *group) endRound() {
 	c, before := &grp.round, grp.limit
 	result := c.read(grp.gate.now)
+	grp.weighDemand()
 	switch {
 	case result.successes == 0 && result.drops > 0:
 		grp.fail()

@@ -107,6 +107,7 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 	}
 	switch outcome {
 	case admit.OutcomeSuccess:
+		g.trouble.succeeded()
 		r.recent = blend(r.recent, latency, 1.0/16)
 		r.overtaken = max(r.overtaken, s.start)
 		r.group.succeeded(s, latency)
@@ -118,7 +119,7 @@ func (g *Gate) conclude(s *Slot, outcome admit.Outcome) admit.Outcome {
 		r.group.period.drops++
 		r.abandonStudy()
 		if s.waited < latency/4 { // or else the gate's own queue used up the caller's time
-			g.troubleAt = g.now
+			g.trouble.dropped(g.now)
 		}
 		if !s.overdue {
 			g.weighSlow(s)
