@@ -14,7 +14,7 @@ func (grp *group) beginOnset() {
 	if p := &grp.probe; !grp.gate.shadow {
 		p.phase, p.kind, p.from, p.at = probingHigh, onsetProbe, 0, 0
 		p.cold, p.joined = grp.isCold(), 0
-		grp.young = grp.young || p.cold || grp.gate.now-grp.gate.born < 60*grp.baseline
+		grp.young = grp.young || p.cold || grp.gate.now-grp.gate.born < 200*grp.baseline
 		p.high.reset()
 		p.low.reset()
 		grp.restartRound()
@@ -36,6 +36,7 @@ func (grp *group) stepHigh() {
 	case grp.highRatio() > 1.4+jitter/grp.baseline, high.drops*4 > high.size(), high.inFlight/3 > 1.5*grp.usualHeld()+2:
 		grp.probe.phase = probingLow
 		grp.takeInSuspects()
+		grp.probe.members = len(grp.members)
 		grp.weighDemand()
 		grp.setLimit(max(high.inFlight/3, 0.5), "probe", "testing whether "+grp.subject()+" is queueing or only slower")
 	case !high.complete():
@@ -79,8 +80,9 @@ func (grp *group) deepenOnset() {
 // probe was sized for. Its few slots would keep them waiting for many latencies.
 func (grp *group) hasOutgrownOnset() bool {
 	p := &grp.probe
-	if p.repeats >= maxOnsetRepeats || grp.workers || float64(grp.queue.size) <= 3*p.high.inFlight+8 ||
-		grp.gate.now <= grp.period.since+2*grp.latency || grp.demandAt(grp.latency) <= 2.5*p.high.inFlight || grp.mayShareOverload() {
+	grown := len(grp.members) > p.members && grp.demandAt(grp.latency) > 2.5*p.high.inFlight
+	backlog := float64(grp.queue.size) > 3*p.high.inFlight+8 && grp.gate.now > grp.period.since+2*grp.latency
+	if !grown || !backlog || p.repeats >= maxOnsetRepeats || grp.workers || grp.mayShareOverload() {
 		return false
 	}
 	grp.weighDemand()

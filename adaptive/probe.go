@@ -19,6 +19,8 @@ type probe struct {
 	cold    bool
 	joined  float64
 	repeats int
+	// members is how many routes the onset probe was sized for.
+	members int
 	// drainRate is the throughput while the backlog of an onset drained, or 0 if unknown.
 	drainRate float64
 	// onMainGrid says that instances in no doubt share the window too.
