@@ -26,5 +26,5 @@
 //
 // Times inside the package are float64 seconds on a monotonic clock, and scale
 // with the route's latency. One lock guards everything but the path of a request
-// that has no cap and is not timed, which is two atomic additions.
+// that has no cap and is not timed, which is two atomic additions (sampling.go).
 package adaptive

@@ -88,7 +88,7 @@ func (g *Gate) arrive(ctx context.Context, s *Slot, request *admit.Request, mann
 	if r.mean == 0 && len(g.groups) > 0 {
 		g.placeNewcomer(r)
 	}
-	s.stands = r.stride(g.now)
+	s.stands = r.stride(g.now, g.thinning.count(g.now))
 	g.scheduler.arrivals += s.stands
 	s.tenant = g.tenants.count(request.Tenant, s.stands)
 	grp := r.group

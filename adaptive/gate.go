@@ -58,6 +58,7 @@ type Gate struct {
 	usualSpread   float64
 	firstRequests firstRequests
 	scheduler     schedulerWatch
+	thinning      thinning
 	tenants       tenantTable
 	counts        counts
 	learnt        learntCapacities

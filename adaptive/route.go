@@ -12,11 +12,6 @@ const (
 	overflowRoute = "other"
 	maxNameBytes  = 256
 	tableSize     = 4096
-
-	// A route with no cap has between timedPerSecond and twice as many of its requests timed.
-	timedPerSecond = 1000
-	// maxStride bounds how many requests pass unseen after a route's rate falls.
-	maxStride = 256
 )
 
 type route struct {
@@ -47,30 +42,6 @@ type route struct {
 
 	strideSince float64
 	strideTimed int
-}
-
-func (r *route) timeAll() { r.skip.Store(0) }
-
-// stride returns how many requests a timed one stands for, and fits it to the route's rate.
-func (r *route) stride(now float64) int {
-	const batch = 32
-	stride := r.skip.Load() + 1
-	r.strideTimed++
-	elapsed := now - r.strideSince
-	switch {
-	case r.group.capping():
-		return 1
-	case elapsed > 4.0*batch/timedPerSecond:
-		r.timeAll()
-	case r.strideTimed < batch:
-		return int(stride)
-	case elapsed < 0.5*batch/timedPerSecond && r.weight > 0:
-		r.skip.Store(min(2*stride, maxStride) - 1)
-	case elapsed > 1.5*batch/timedPerSecond:
-		r.skip.Store(max(stride/2, 1) - 1)
-	}
-	r.strideSince, r.strideTimed = now, 0
-	return int(stride)
 }
 
 // routeTable is an open-addressed table that only grows, so that it can be read with no lock.

@@ -53,9 +53,9 @@ func eachAdmitter(b *testing.B, benchmark func(*testing.B, admitter) (refused in
 			}
 		})
 	}
-	guarded := func(tenants [routeCount]string) func(*testing.B) admitter {
+	guarded := func(tenants [routeCount]string, options ...headroom.Option) func(*testing.B) admitter {
 		return func(b *testing.B) admitter {
-			guard := newGuard(b)
+			guard := newGuard(b, options...)
 			return func(i int) bool {
 				permit, err := guard.Acquire(ctx, headroom.Request{Route: routes[i%routeCount], Tenant: tenants[i%routeCount]})
 				permit.Done(nil)
@@ -65,6 +65,8 @@ func eachAdmitter(b *testing.B, benchmark func(*testing.B, admitter) (refused in
 	}
 	var tenants [routeCount]string
 	run("headroom", guarded(tenants))
+	// Under a cap every request is timed, as it is on a quiet route.
+	run("headroom-timed", guarded(tenants, headroom.WithMaxLimit(1_000_000)))
 	for i := range tenants {
 		tenants[i] = fmt.Sprint("tenant-", i)
 	}
