@@ -9,11 +9,6 @@ import (
 // calls it. It sorts dependencies, breakers and fallbacks by name and sums those
 // of one name, because names become metric labels, which must not repeat.
 func (s *Snapshot) Settle() {
-	if s.Mode != Enforce {
-		for i := range s.Outgoing.Breakers {
-			s.Outgoing.Breakers[i].Shadow = true
-		}
-	}
 	s.Outgoing.Dependencies = sumByName(s.Outgoing.Dependencies, func(d DependencyState) string { return d.Name }, (*DependencyState).add)
 	s.Outgoing.Breakers = sumByName(s.Outgoing.Breakers, func(b BreakerState) string { return b.Name }, (*BreakerState).add)
 	s.Degradation.Fallbacks = sumByName(s.Degradation.Fallbacks, func(f FallbackState) string { return f.Name }, (*FallbackState).add)

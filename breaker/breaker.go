@@ -108,12 +108,15 @@ func (b *Breaker) State() State {
 }
 
 // Report adds the breaker to a guard's snapshot: see Guard.AddSource.
-func (b *Breaker) Report(snapshot *admit.Snapshot) {
+// A lone breaker refuses whatever the guard's mode, so it is never in shadow.
+func (b *Breaker) Report(snapshot *admit.Snapshot) { b.report(snapshot, false) }
+
+func (b *Breaker) report(snapshot *admit.Snapshot, shadow bool) {
 	b.mu.Lock()
 	defer b.unlock()
 	state := b.stateLocked(b.now())
 	snapshot.Outgoing.AddBreaker(admit.BreakerState{
-		Name: b.settings.Name, State: state.String(), Since: b.epoch.Add(b.since), Trips: b.trips, Refused: b.refused,
+		Name: b.settings.Name, State: state.String(), Since: b.epoch.Add(b.since), Trips: b.trips, Refused: b.refused, Shadow: shadow,
 	})
 }
 

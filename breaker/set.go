@@ -65,10 +65,11 @@ func (s *Set) Check(_ context.Context, admission *admit.Admission) *admit.Refusa
 	return refusal
 }
 
-// Report adds every breaker to a guard's snapshot.
+// Report adds every breaker to a guard's snapshot. A set stands on that guard or
+// on its client, so it is in shadow unless the guard enforces.
 func (s *Set) Report(snapshot *admit.Snapshot) {
 	for _, b := range s.breakers.All() {
-		b.Report(snapshot)
+		b.report(snapshot, snapshot.Mode != admit.Enforce)
 	}
 }
 

@@ -210,8 +210,10 @@ func TestSectionsShowOnlyWhenPresent(t *testing.T) {
 }
 
 func TestABreakerInShadowIsNoWarning(t *testing.T) {
-	guard := guardtest.New(t, headroom.WithMode(headroom.Shadow))
-	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) { s.Outgoing.AddBreaker(admit.BreakerState{Name: "stock", State: "open"}) }))
+	guard := guardtest.New(t)
+	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) {
+		s.Outgoing.AddBreaker(admit.BreakerState{Name: "stock", State: "open", Shadow: true})
+	}))
 	v := state(t, newConsole(t, guard), "")
 	wantText(t, v.Tables, "{Alert:false Cells:[stock open (shadow: refuses nothing)")
 	if len(v.Warnings) > 0 {

@@ -67,7 +67,7 @@ func Everything(s *admit.Snapshot) {
 				Name: "stock", Limit: 8, InFlight: 7, Success: 401, Failed: 402, PushedBack: 403, Refused: 404, Cancelled: 405,
 				ShadowRefused: 406, Retries: 407, Latency: 30 * ms, Throttle: 0.25,
 			}},
-			Breakers: []admit.BreakerState{{Name: "stock", State: "half_open", Since: time.Unix(4000, 0), Trips: 408, Refused: 409}},
+			Breakers: []admit.BreakerState{{Name: "stock", State: "half_open", Since: time.Unix(4000, 0), Trips: 408, Refused: 409, Shadow: true}},
 		},
 		Degradation: admit.DegradationState{
 			InUse: true, Level: 2, Pinned: true, Load: 0.93,

@@ -22,7 +22,7 @@ import (
 // with Retry-After, is pushback; a bare 503 is client.Unavailable; another 5xx
 // but 501 and 505, or a broken connection, is a failure; any other status is healthy.
 // A request that net/http would not send says nothing. A gRPC error that comes
-// before any message is read as the matching status.
+// before any message is read by its code.
 func DefaultResult(response *http.Response, err error) client.Result {
 	if err != nil {
 		if isMalformedRequest(err) {

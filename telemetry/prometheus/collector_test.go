@@ -18,6 +18,7 @@ import (
 
 	"github.com/headroom/headroom"
 	"github.com/headroom/headroom/admit"
+	"github.com/headroom/headroom/breaker"
 	"github.com/headroom/headroom/internal/guardtest"
 	"github.com/headroom/headroom/internal/telemetrytest"
 	headroomhttp "github.com/headroom/headroom/middleware/http"
@@ -78,15 +79,21 @@ func TestEveryFigureOfASnapshot(t *testing.T) {
 	}
 }
 
-func TestABreakerIsInShadowUnlessItsGuardEnforces(t *testing.T) {
+func TestTheGuardsModeShadowsItsBreakersButNoLoneOne(t *testing.T) {
 	guard := guardtest.New(t)
-	guard.AddSource(telemetrytest.Source(func(s *admit.Snapshot) { s.Outgoing.AddBreaker(admit.BreakerState{Name: "stock", State: "open"}) }))
+	set, setErr := breaker.NewSet(breaker.Settings{Name: "stock", Scope: breaker.PerService}, nil)
+	lone, loneErr := breaker.New(breaker.Settings{Name: "mail"}, nil)
+	if setErr != nil || loneErr != nil {
+		t.Fatal(setErr, loneErr)
+	}
+	guard.AddSource(set)
+	guard.AddSource(lone)
 	for mode, shadow := range map[headroom.Mode]bool{headroom.Enforce: false, headroom.Shadow: true, headroom.Off: true} {
 		guard.SetMode(mode)
-		want := fmt.Sprintf(`headroom_breaker_state{breaker="stock",guard="default",shadow="%t",state="open"} 1`, shadow)
-		if got := strings.Join(scrape(t, guard), ""); !strings.Contains(got, want) {
-			t.Errorf("in mode %v there is no %s in\n%s", mode, want, got)
-		}
+		expect(t, scrape(t, guard),
+			fmt.Sprintf(`headroom_breaker_state{breaker="stock",guard="default",shadow="%t",state="closed"} 1`, shadow),
+			`headroom_breaker_state{breaker="mail",guard="default",shadow="false",state="closed"} 1`,
+		)
 	}
 }
 
