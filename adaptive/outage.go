@@ -79,18 +79,20 @@ func (grp *group) recover(s *Slot) {
 
 // holdsLongPolls reports whether an apparent outage is requests that succeed far later than any
 // queue explains, as when a route that had always answered at once starts to wait for news.
-// Had a hang ended, a prompt success would have followed the late ones.
+// Had a hang ended, its backlog would drain, and those admitted since would end much sooner.
 func (grp *group) holdsLongPolls() bool {
 	p := &grp.period
 	return grp.outage.since > 0 && !grp.belief.proven && !grp.workers && p.successes > 0 && p.drops == 0 &&
-		grp.gate.now > p.firstSuccess+max(0.5, 8*grp.baseline) &&
+		grp.overtaken < p.firstSuccess && grp.gate.now > p.firstSuccess+max(10, 8*grp.baseline, p.slowest/2) &&
 		p.excess/float64(p.successes) > max(50, 4*grp.probe.high.inFlight)*(grp.baseline+jitter)
 }
 
 // relearn lifts the cap, and has the routes learn their baselines afresh.
 func (grp *group) relearn() {
 	for _, r := range grp.members {
-		r.set(max(r.mean+r.standing.excess, r.mean), priorSpread, 0)
+		if r.mean > 0 {
+			r.set(r.mean+max(r.standing.excess, 0), priorSpread, 0)
+		}
 	}
 	grp.gate.firstRequests.forgetTrend()
 	grp.lift("slower", "requests on "+grp.subject()+" succeed far later than a queue could explain")

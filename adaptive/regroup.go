@@ -81,12 +81,13 @@ func (grp *group) release(r *route) {
 	demand := float64(grp.period.arrivals*r.waiting) / float64(grp.queue.size) / (g.now - grp.period.since)
 	own := g.found()
 	own.take(r, 0)
-	own.growing = true
+	own.growing, own.young = true, grp.young
 	own.setLimit(max(2*demand*r.mean, float64(r.held), 4), "congestion", r.name+" does not queue with "+grp.subject())
 }
 
 func (grp *group) absorb(other *group) {
 	share := min(other.limit, float64(other.held)+1)
+	grp.young = grp.young || other.young
 	grp.probe.resume += share
 	grp.probe.joined += share
 	grp.setLimit(grp.limit+share, "merged", other.subject()+" queues with "+grp.subject())

@@ -61,6 +61,14 @@ func TestScores(t *testing.T) {
 	}
 }
 
+func TestTheBacklogOfAHangIsNotTakenForLongPolls(t *testing.T) {
+	fleet := sim.Service{
+		Pools: []sim.Pool{{Slots: sim.Steps(8, 0, 0, 10, 2)}}, Routes: []sim.Route{sim.Class("work", 0, sim.Flat(200), 0.02, 0.3)},
+		Instances: 8, Calm: 30, Scored: 100, Timeout: 60,
+	}
+	between(t, "score", run(t, fleet, sim.Options{}).Score, 0.75, topScore)
+}
+
 func TestHealthyServicesAreNotRefusedOrCountedInShadow(t *testing.T) {
 	for _, name := range []string{"bursts", "mix-shift", "long-calls-healthy"} {
 		t.Run(name, func(t *testing.T) {
