@@ -19,7 +19,7 @@
 //     to exceed capacity (pressure.go). Only then is the group quick to refuse.
 //  5. Later probes and rounds check the baselines (probe.go, verdict.go, anchor.go,
 //     belief.go) and move them (slower.go, rebase.go), with care for other instances
-//     on the bottleneck (grid.go, trouble.go, demand.go).
+//     on the bottleneck (grid.go, share.go, trouble.go, demand.go).
 //
 // Every latency is measured on a cohort, a run of consecutive admissions,
 // because the requests that happen to finish first are the fast ones.

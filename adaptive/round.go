@@ -190,6 +190,7 @@ func (grp *group) steer(result reading, confidence float64) {
 		}
 		wanted = max(wanted, floor)
 	}
+	wanted = min(wanted, grp.shareLimit())
 	grp.fitCeiling()
 	reason := change.Reason
 	if grp.ceiling < wanted {

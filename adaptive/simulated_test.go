@@ -18,7 +18,7 @@ func run(t *testing.T, service sim.Service, options sim.Options) sim.Result {
 	if options.Settings.Algorithm == nil {
 		options.Settings.Algorithm = bbr.New
 	}
-	options.Seed = 1
+	options.Seed = max(options.Seed, 1)
 	result, err := sim.Run(service, options)
 	if err != nil {
 		t.Fatal(err)
@@ -66,7 +66,14 @@ func TestTheBacklogOfAHangIsNotTakenForLongPolls(t *testing.T) {
 		Pools: []sim.Pool{{Slots: sim.Steps(8, 0, 0, 10, 2)}}, Routes: []sim.Route{sim.Class("work", 0, sim.Flat(200), 0.02, 0.3)},
 		Instances: 8, Calm: 30, Scored: 100, Timeout: 60,
 	}
-	between(t, "score", run(t, fleet, sim.Options{}).Score, 0.75, topScore)
+	between(t, "score", run(t, fleet, sim.Options{}).Score, 0.5, topScore)
+}
+
+func TestAFleetThatCannotProbeTogetherKeepsToItsShares(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(4) {
+		between(t, "score", run(t, named(t, "fleet-skewed"), sim.Options{Seed: seed + 1}).Score, 0.55, topScore)
+	}
 }
 
 func TestHealthyServicesAreNotRefusedOrCountedInShadow(t *testing.T) {

@@ -20,6 +20,7 @@ type raises struct {
 	// adopted is the reading on which the baselines last rose, until a round has tested it.
 	adopted     reading
 	roundsSince int
+	share       share
 }
 
 // mayRaise reports whether a probe that drained nothing shows that there was nothing to drain.
@@ -62,6 +63,9 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 			inFlight = max(inFlight, 1.5*grp.demandAt(result.latency))
 		}
 		grp.gate.blameBackground()
+	}
+	if (b.proven || b.wasProven) && !b.alone() && !b.guessed && !grp.workers && grp.mayShareOverload() {
+		inFlight = min(inFlight, grp.keepShare(inFlight, result.latency))
 	}
 	b.guessed, b.raised, b.solo = false, true, min(b.solo, 1)
 	grp.rebase(c, result.ratio())
