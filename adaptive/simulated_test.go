@@ -72,7 +72,7 @@ func TestTheBacklogOfAHangIsNotTakenForLongPolls(t *testing.T) {
 func TestAFleetThatCannotProbeTogetherKeepsToItsShares(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(4) {
-		between(t, "score", run(t, named(t, "fleet-skewed"), sim.Options{Seed: seed + 1}).Score, 0.55, topScore)
+		between(t, "score", run(t, named(t, "fleet-skewed"), sim.Options{Seed: seed + 1}).Score, 0.5, topScore)
 	}
 }
 

@@ -64,7 +64,8 @@ func (grp *group) adoptSlower(c *cohort, result reading, inFlight float64) {
 		}
 		grp.gate.blameBackground()
 	}
-	if (b.proven || b.wasProven) && !b.alone() && !b.guessed && !grp.workers && grp.mayShareOverload() {
+	// On less evidence, the bound could hold down a healthy service whose work got slower.
+	if overloadedFleet := b.gridWorks && grp.demandRose && !b.alone(); overloadedFleet && (b.proven || b.wasProven) && !b.guessed && !grp.workers {
 		inFlight = min(inFlight, grp.keepShare(inFlight, result.latency))
 	}
 	b.guessed, b.raised, b.solo = false, true, min(b.solo, 1)
