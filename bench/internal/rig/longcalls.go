@@ -19,9 +19,7 @@ const (
 
 // servePoll tells the limiter nothing about why it is slow.
 func servePoll(w http.ResponseWriter, r *http.Request) {
-	select {
-	case <-time.After(pollLength):
-	case <-r.Context().Done():
+	if !pause.For(r.Context(), pollLength) {
 		w.WriteHeader(http.StatusGatewayTimeout)
 	}
 }
